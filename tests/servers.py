@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
+from programs import program
 
 import lakb
 
@@ -103,7 +104,7 @@ def virtuoso(folder):
     (folder / "virtuoso.ini").write_text(VIRTUOSO.format(sql=free_port(), http=port), encoding="utf-8")
     home = f"http://127.0.0.1:{port}"
     with _running(
-        ["virtuoso-t", "+foreground", "+configfile", "virtuoso.ini"], folder, f"{home}/sparql"
+        [program("virtuoso-t"), "+foreground", "+configfile", "virtuoso.ini"], folder, f"{home}/sparql"
     ) as client:
         yield TripleStore(f"{home}/sparql-graph-crud-auth", f"{home}/sparql", client, "dba", "dba")
 
@@ -111,8 +112,8 @@ def virtuoso(folder):
 @contextmanager
 def oxigraph(folder):
     place = f"127.0.0.1:{free_port()}"
-    program = shutil.which("oxigraph", path=Path(sys.executable).parent) or "oxigraph"
-    with _running([program, "serve", "--bind", place], folder, f"http://{place}/query") as client:
+    server = shutil.which("oxigraph", path=Path(sys.executable).parent) or "oxigraph"
+    with _running([server, "serve", "--bind", place], folder, f"http://{place}/query") as client:
         yield TripleStore(f"http://{place}/store", f"http://{place}/query", client)
 
 

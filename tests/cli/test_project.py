@@ -1,8 +1,7 @@
 """A user's own class, rule, shape and query, starting from `lakb init`."""
 
-import shutil
-
 import pytest
+from programs import program
 
 
 @pytest.fixture
@@ -76,8 +75,8 @@ def test_init_overwrites_nothing(project, cli):
     assert "rdf:value 99" in (project / "stretch.ttl").read_text(encoding="utf-8")
 
 
-@pytest.mark.skipif(not shutil.which("java"), reason="HermiT needs Java")
 def test_an_extension_is_checked_with_hermit(project, cli):
+    program("java")
     assert "classes.ttl" in cli("validate", "--ontology").stdout
     edit(
         project / "classes.ttl",

@@ -1,7 +1,6 @@
 """The fast paths against the reference libraries, on the graph of a small demo institution."""
 
 import io
-import shutil
 
 import owlrl
 import polars as pl
@@ -10,6 +9,7 @@ import pytest
 import rdflib
 from classroom import rebuild
 from graphs import comparable
+from programs import program
 from rdflib.compare import isomorphic
 from rdflib.namespace import RDF, SH
 
@@ -104,8 +104,8 @@ def test_validation_equals_pyshacl_on_planted_violations(build, tmp_path):
     assert len(theirs) > 50
 
 
-@pytest.mark.skipif(not shutil.which("java"), reason="HermiT needs Java")
 def test_hermit_finds_the_ontology_consistent_and_a_contradiction_not():
+    program("java")
     assert check_consistency(load_ontology()) > 30
     prefixes = f"@prefix lakb: <{LAKB.iri}> . @prefix rdfs: <{rdflib.RDFS}> . @prefix owl: <{rdflib.OWL}> ."
     with pytest.raises(NonConformingError, match="inconsistent"):

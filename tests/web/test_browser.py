@@ -1,12 +1,12 @@
 """The pages in headless Chromium."""
 
-import shutil
 from contextlib import contextmanager
 from itertools import combinations
 
 import classroom
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from programs import program
 from servers import TOKEN, serving
 
 from lakb.web.rendering import RUN_VIEWS, address
@@ -20,8 +20,9 @@ expect.set_options(timeout=60_000)
 
 @pytest.fixture(scope="module")
 def browser():
+    chromium = program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @contextmanager

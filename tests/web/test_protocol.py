@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 import rdflib
+from programs import program
 from rdflib.plugins.stores.sparqlstore import SPARQLStore
 from servers import TOKEN
 from SPARQLWrapper import CSV, GET, JSON, POST, POSTDIRECTLY, TURTLE, URLENCODED, XML, SPARQLWrapper
@@ -56,7 +57,7 @@ def test_rdflib_uses_the_endpoint_as_a_graph(site, runs, method):
 
 def test_curl(site, runs):
     command = [
-        "curl",
+        program("curl"),
         "-sf",
         "--noproxy",
         "*",
