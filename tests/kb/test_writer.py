@@ -12,7 +12,7 @@ from lakb.ontology import load_ontology
 from lakb.ontology.terms import ATTR, LAKB
 from lakb.queries.results import value_of
 from lakb.records.findings import Table
-from lakb.text import legible
+from lakb.text import xml_safe
 
 WRITER = Writer(load_ontology(), Names("https://example.org/", b"key"))
 
@@ -25,7 +25,7 @@ def written(of, run="R", **columns):
 @given(st.text(), st.text(min_size=1), st.text(min_size=1))
 def test_any_text_comes_back_and_any_id_gives_a_valid_iri(title, id_, run):
     quads = written("Resource", run, id=[id_], title=[title])
-    assert [quad.object.value for quad in quads if quad.predicate == LAKB.title] == [legible(title)]
+    assert [quad.object.value for quad in quads if quad.predicate == LAKB.title] == [xml_safe(title)]
 
 
 def test_only_finite_numbers_are_written():

@@ -8,12 +8,12 @@ import rdflib
 from graphs import comparable
 from pyoxigraph import Store
 
-from lakb.kb.inference import Reasoner
-from lakb.kb.reasoning import apply_rules
+from lakb.kb.owl_rl import Reasoner
+from lakb.kb.shacl_rules import apply_rules
 from lakb.kb.triples import ntriples
 from lakb.kb.worklist import ORDER
 from lakb.ontology import HOME, load_ontology, parse_turtle
-from lakb.ontology.reach import is_open_ended
+from lakb.ontology.query_dependencies import is_open_ended
 from lakb.ontology.rules import compile_rules
 
 NAMES = sorted(file.stem for file in (HOME / "rules").glob("*.ttl"))

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from lakb.kb.inference import TYPE
 from lakb.kb.names import ENROLMENT, PERSON
+from lakb.kb.owl_rl import TYPE
 from lakb.kb.triples import O, P, S
 from lakb.ontology import Ontology
 from lakb.ontology.graph import Term

@@ -7,16 +7,16 @@ from pyoxigraph import Store
 
 from lakb.errors import NonConformingError
 from lakb.kb.history import history_terms
-from lakb.kb.inference import TYPE, Reasoner
 from lakb.kb.loading import fill
-from lakb.kb.reasoning import apply_rules
+from lakb.kb.owl_rl import TYPE, Reasoner
+from lakb.kb.shacl_rules import apply_rules
 from lakb.kb.triples import GIVEN, everything, frame_of, scan, together
 from lakb.kb.validation import validate_triples
 from lakb.kb.worklist import rank_worklists, worklist_terms
 from lakb.ontology import Knowledge, load_ontology, save_knowledge
 from lakb.ontology.rules import compile_rules
-from lakb.ontology.spelling import check_spelling
 from lakb.ontology.terms import ATTR
+from lakb.ontology.unknown_terms import check_terms
 
 MOST_IN_MEMORY = 10_000_000
 """Rules that read more triples than this work on disk."""
@@ -32,7 +32,7 @@ class Assembler:
         self.knowledge, self.thresholds = knowledge, thresholds
         self.ontology = load_ontology(knowledge.turtle, thresholds)
         self.rules = compile_rules(self.ontology)
-        check_spelling(self.ontology, self.rules, knowledge.queries)
+        check_terms(self.ontology, self.rules, knowledge.queries)
         self.reasoner = Reasoner(self.ontology)
 
     def infer(self, build: Path, log: pl.DataFrame) -> None:
@@ -79,4 +79,4 @@ class Assembler:
         if self.ontology.own:
             terms = facts.select(pl.col("p").unique()).collect()["p"]
             attributes = [term[1:-1] for term in terms if term.startswith(f"<{ATTR.iri}")]
-            check_spelling(self.ontology, self.rules, attributes=attributes)
+            check_terms(self.ontology, self.rules, attributes=attributes)

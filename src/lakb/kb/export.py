@@ -11,8 +11,8 @@ import polars as pl
 from pyoxigraph import Literal, NamedNode, RdfFormat, parse, serialize
 
 from lakb.kb.aggregate import individual, without_individuals
-from lakb.kb.inference import TYPE
 from lakb.kb.names import PERSON, PSEUDONYM_LENGTH, segment
+from lakb.kb.owl_rl import TYPE
 from lakb.kb.triples import O, P, S, everything, frame_of, ntriples, scan, together
 from lakb.ontology import Ontology, ontology_of
 from lakb.ontology.terms import DCAT, DCTERMS, LAKB, PREFIXES, PROV, RDF, RDFS, SKOS, VOID, XSD

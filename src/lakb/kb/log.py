@@ -11,7 +11,7 @@ from lakb.errors import LakbError
 from lakb.kb.folder import Folder
 from lakb.kb.names import Names
 from lakb.ontology.terms import LAKB, RDF, XSD
-from lakb.text import legible
+from lakb.text import xml_safe
 
 FILE = "log.jsonl"
 
@@ -58,7 +58,7 @@ def describe_log(
         yield node, LAKB.takenOn, Literal(entry.on, datatype=XSD.date)
         yield node, LAKB.priorityWhenTaken, Literal(entry.priority)
         if entry.note:
-            yield node, LAKB.staffNote, Literal(legible(entry.note))
+            yield node, LAKB.staffNote, Literal(xml_safe(entry.note))
         # A knowledge base that replays the past has its own clock, so an entry ages by whichever is nearer.
         ages = [(as_of - date.fromisoformat(day)).days for day in (entry.on, entry.as_of)]
         if past := [age for age in ages if age >= 0]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from lakb.ontology.terms import ATTR
-from lakb.text import legible
+from lakb.text import xml_safe
 
 PERSON = "person/"
 ENROLMENT = "enrolment/"
@@ -33,7 +33,7 @@ class Names:
 
 
 def pseudonym_of(key: bytes, person: str) -> str:
-    return hmac.digest(key, legible(person).encode(), "sha256").hex()[:PSEUDONYM_LENGTH]
+    return hmac.digest(key, xml_safe(person).encode(), "sha256").hex()[:PSEUDONYM_LENGTH]
 
 
 def segment(text: str) -> str:

@@ -13,14 +13,14 @@ from lakb.kb.triples import frame_of, together
 from lakb.ontology import Ontology
 from lakb.ontology.terms import LAKB, OWL, PROV, RDF, RDFS, SKOS, XSD, local_name
 from lakb.records.findings import ATTRIBUTE, Table
-from lakb.text import ILLEGIBLE
+from lakb.text import NOT_XML
 
 KEYS = ("person", "id")
 BACKBONE = ("Enrolment", "CourseRun", "Resource", "Assessment")
 PEOPLE = ("Student", "StaffMember")
 
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_ESCAPES |= dict.fromkeys(ILLEGIBLE, "\ufffd")
+_ESCAPES |= dict.fromkeys(NOT_XML, "\ufffd")
 
 
 @dataclass(frozen=True)

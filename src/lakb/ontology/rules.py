@@ -12,7 +12,7 @@ from pyoxigraph import BlankNode, Literal
 from lakb.errors import LakbError
 from lakb.ontology import Ontology
 from lakb.ontology.graph import Graph, Term
-from lakb.ontology.reach import is_open_ended
+from lakb.ontology.query_dependencies import is_open_ended
 from lakb.ontology.sparql import Sparql
 from lakb.ontology.terms import OWL, RDF, RDFS, SH, short
 

@@ -22,7 +22,7 @@ from lakb.queries import KnowledgeBase
 from lakb.queries.snapshot import Snapshot
 from lakb.sources.roster import OTHER_ID, with_hashed_mailboxes
 from lakb.sources.table import fold
-from lakb.text import legible
+from lakb.text import xml_safe
 
 MAX_NOTE = 10_000
 _KINDS = """SELECT DISTINCT ?kind ?label { ?kind a lakb:ActionKind OPTIONAL { ?kind rdfs:label ?label } }"""
@@ -79,7 +79,7 @@ def forget_student(folder: Folder, student: str, unseen: bool) -> None:
 
 def _person(graph: Snapshot, student: str, unseen: bool) -> NamedNode | None:
     """Whose id, e-mail address or user name this is. No near miss is suggested: an erasure cannot be undone."""
-    for person in graph.subjects(LAKB.personId, Literal(legible(student))):
+    for person in graph.subjects(LAKB.personId, Literal(xml_safe(student))):
         return person
 
     def bearers(terms: list[NamedNode]) -> set[NamedNode]:

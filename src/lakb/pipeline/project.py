@@ -8,7 +8,7 @@ from lakb.kb.folder import Folder
 from lakb.ontology import Knowledge, load_ontology, read_knowledge
 from lakb.ontology.consistency import check_consistency
 from lakb.ontology.rules import compile_rules
-from lakb.ontology.spelling import check_spelling
+from lakb.ontology.unknown_terms import check_terms
 from lakb.pipeline.request import last_request, request_for
 from lakb.queries.library import named_queries
 
@@ -40,7 +40,7 @@ def check_extension(folder: Folder, config: Path | None, files: Sequence[Path]) 
         files = request_for(folder, () if last_request(folder) else ".", None, config, {}).settings.rules
     turtle = read_knowledge(files).turtle
     ontology = load_ontology(turtle)
-    check_spelling(ontology, compile_rules(ontology))
+    check_terms(ontology, compile_rules(ontology))
     classes = check_consistency(ontology)
     extended = f", with {', '.join(Path(name).name for name in turtle)}," if turtle else ""
     return f"HermiT finds the ontology{extended} consistent. Each of its {classes} classes can have members."

@@ -9,7 +9,7 @@ from lakb.kb.triples import everything
 from lakb.kb.validation import Report, validate_triples
 from lakb.ontology import load_ontology, read_knowledge, stored_knowledge
 from lakb.ontology.rules import compile_rules
-from lakb.ontology.spelling import check_spelling
+from lakb.ontology.unknown_terms import check_terms
 
 
 def validate_build(folder: Folder, manifest: Mapping[str, Any], shapes: Sequence[Path]) -> Report:
@@ -17,5 +17,5 @@ def validate_build(folder: Folder, manifest: Mapping[str, Any], shapes: Sequence
     knowledge, thresholds = stored_knowledge(build)
     ontology = load_ontology(knowledge.turtle | read_knowledge(shapes).turtle, thresholds)
     if shapes:
-        check_spelling(ontology, compile_rules(ontology))
+        check_terms(ontology, compile_rules(ontology))
     return validate_triples(everything(build), ontology.store, folder.path)

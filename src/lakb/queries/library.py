@@ -13,7 +13,7 @@ from pyoxigraph import Literal, NamedNode
 from lakb.errors import LakbError, nearest
 from lakb.ontology.sparql import Sparql
 from lakb.ontology.terms import PREFIXES, XSD
-from lakb.text import legible
+from lakb.text import xml_safe
 
 HOME = Path(__file__).parent
 _PARAMETER = re.compile(r"#\s*param\s+\??(\w+)\s+(\w+)\s*(?:=\s*(.*?)\s*)?(?::(?:\s+(.*))?)?$")
@@ -31,7 +31,7 @@ def _iri(text: str) -> NamedNode:
 
 
 TYPES: dict[str, Callable[[str], Literal | NamedNode]] = {
-    "text": lambda text: Literal(legible(text)),
+    "text": lambda text: Literal(xml_safe(text)),
     "integer": lambda text: Literal(int(text)),
     "decimal": _decimal,
     "boolean": lambda text: Literal({"true": True, "false": False}[text.lower()]),

@@ -18,7 +18,7 @@ from pyoxigraph import (
 
 from lakb.errors import LakbError
 from lakb.ontology.terms import XSD
-from lakb.text import inert
+from lakb.text import escape_formula
 
 Results = QuerySolutions | QueryBoolean | QueryTriples
 
@@ -58,7 +58,8 @@ def write_results(results: Results, form: str, stream: IO[bytes]) -> None:
         columns, rows = tabulated(results)
         text = io.StringIO()
         cells = (
-            ["" if term is None else inert(getattr(term, "value", str(term))) for term in row] for row in rows
+            ["" if term is None else escape_formula(getattr(term, "value", str(term))) for term in row]
+            for row in rows
         )
         csv.writer(text, delimiter="," if form == "csv" else "\t").writerows([columns, *cells])
         stream.write(text.getvalue().encode())

@@ -10,11 +10,11 @@ from pyoxigraph import Literal, NamedNode, Store
 from lakb.errors import LakbError, nearest
 from lakb.ontology.graph import Graph
 from lakb.ontology.sparql import Sparql
-from lakb.ontology.spelling import unknown_term
 from lakb.ontology.terms import ATTR, LAKB, OWL, PREFIXES, RDF, local_name
+from lakb.ontology.unknown_terms import unknown_term
 from lakb.queries.library import Query, parse_query
 from lakb.queries.results import Results, tabulated, value_of
-from lakb.text import legible
+from lakb.text import xml_safe
 
 MAX_COMPARED = 2000
 
@@ -73,7 +73,7 @@ class Snapshot(Graph):
 
     def person(self, person: str) -> NamedNode:
         """The node of the person with this id."""
-        for node in self.subjects(LAKB.personId, Literal(legible(person))):
+        for node in self.subjects(LAKB.personId, Literal(xml_safe(person))):
             return node
         ids = (id_.value for _, id_ in self.links(LAKB.personId))
         folded = person.casefold()
@@ -82,7 +82,7 @@ class Snapshot(Graph):
             ids,
             key=lambda id_: (id_.casefold()[:3] != folded[:3] and id_.casefold()[-3:] != folded[-3:], id_),
         )
-        named = [self.one(e, LAKB.person) for e in self.subjects(LAKB.name, Literal(legible(person)))]
+        named = [self.one(e, LAKB.person) for e in self.subjects(LAKB.name, Literal(xml_safe(person)))]
         by_name = ", ".join(sorted({repr(self.text(node, LAKB.personId)) for node in named}))
         hint = f" That is the name of {by_name}." if by_name else nearest(person[:200], alike[:MAX_COMPARED])
         raise LakbError(f"There is no student with the id {person!r}.{hint}")

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from lakb.errors import LakbError
 from lakb.sources.reader import Tally
-from lakb.text import inert
+from lakb.text import escape_formula
 
 
 def write_rejected(tallies: Iterable[Tally], path: Path) -> int:
     """Write a CSV of file, line and reason, and give the number of rows in it."""
     rows = [
-        (inert(tally.file), line, inert(reason))
+        (escape_formula(tally.file), line, escape_formula(reason))
         for tally in tallies
         for line, reason in sorted(tally.rejected)
     ]

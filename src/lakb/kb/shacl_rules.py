@@ -11,7 +11,7 @@ import polars as pl
 from pyoxigraph import BlankNode, DefaultGraph, Quad, RdfFormat, Store, Triple
 
 from lakb.errors import LakbError
-from lakb.kb.inference import TYPE, Reasoner
+from lakb.kb.owl_rl import TYPE, Reasoner
 from lakb.kb.triples import frame_of, quads_of, together
 from lakb.kb.validation import validate
 from lakb.ontology import Ontology

@@ -12,7 +12,7 @@ from lakb.ontology.sparql import Sparql
 from lakb.ontology.terms import ATTR, LAKB, OWL, RDF, SH, local_name, short
 
 
-def check_spelling(
+def check_terms(
     ontology: Ontology,
     rules: Sequence[Rule],
     queries: Mapping[str, str] = {},

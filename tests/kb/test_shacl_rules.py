@@ -7,8 +7,8 @@ from graphs import comparable
 from pyoxigraph import RdfFormat, Store
 
 from lakb.errors import LakbError
-from lakb.kb.inference import Reasoner
-from lakb.kb.reasoning import apply_rules
+from lakb.kb.owl_rl import Reasoner
+from lakb.kb.shacl_rules import apply_rules
 from lakb.kb.triples import frame_of, ntriples
 from lakb.ontology import Ontology, parse_turtle
 from lakb.ontology.rules import compile_rules

@@ -7,7 +7,7 @@ import pytest
 import rdflib
 
 from lakb.errors import LakbError, NonConformingError
-from lakb.kb.inference import Reasoner
+from lakb.kb.owl_rl import Reasoner
 from lakb.kb.triples import frame_of, ntriples
 from lakb.ontology import Ontology, parse_turtle
 from lakb.ontology.terms import PREFIXES
