@@ -12,8 +12,9 @@ from sklearn.metrics import adjusted_rand_score
 from lakb.demo import generate
 from lakb.mining import network, pathways
 from lakb.mining.miner import UnsupportedError
+from lakb.mining.scaling import standardise
 from lakb.mining.traits import MINER, variables
-from lakb.mining.traits.components import parallel_analysis, principal_components, standardise
+from lakb.mining.traits.components import parallel_analysis, principal_components
 from lakb.mining.traits.groups import OUTLIER, learner_groups
 
 PLANTED = {"networkPosition": "network", "academicPerformance": "academic", "onlinePresence": "presence"}

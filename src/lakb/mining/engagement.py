@@ -8,6 +8,7 @@ from pydantic import Field
 
 from lakb.mining.kmeans import centres, kmeans, silhouettes
 from lakb.mining.miner import EVENTS, Context, Miner, UnsupportedError
+from lakb.mining.scaling import standardise
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 from lakb.settings.section import Section
@@ -48,7 +49,7 @@ def mine(run: Run, context: Context) -> Findings:
     features = pl.DataFrame(_most_used(clicks, students, options.activities) | _lateness(run, students))
     points = features.to_numpy().astype(float)
     if options.scale:
-        points = (points - points.mean(axis=0)) / np.where(points.std(axis=0), points.std(axis=0), 1)
+        points = standardise(points)
 
     total = _each(students, clicks, pl.sum("count"))
     clusterings = _clusterings(points, total.to_numpy(), context)

@@ -7,6 +7,7 @@ import polars as pl
 
 from lakb.mining.habits.levels import GRADE_BAND, GRADE_BANDS, levels
 from lakb.mining.habits.tallies import in_use
+from lakb.mining.scaling import z_score
 
 AMOUNT = "amount:"
 """A column whose name starts with this holds an activity as a number, for the models of comparison."""
@@ -27,8 +28,7 @@ OUTCOME = Target("outcome", tuple(outcome.title() for outcome in OUTCOMES), 2)
 
 def cases_of(students: pl.DataFrame) -> pl.DataFrame:
     """A run's `levels` with each student's `person`, `grade`, `outcome` and standardised log counts."""
-    logs = {AMOUNT + name: pl.col(name).log1p() for name in in_use(students)}
-    amounts = {name: ((log - log.mean()) / (log.std() + 1e-9)) for name, log in logs.items()}
+    amounts = {AMOUNT + name: z_score(pl.col(name).log1p()) for name in in_use(students)}
     return students.select("person", "grade", "outcome", **amounts).with_columns(levels(students))
 
 

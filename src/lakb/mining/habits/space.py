@@ -7,6 +7,7 @@ import polars as pl
 
 from lakb.mining.habits.tallies import ACTIVITIES, in_use
 from lakb.mining.miner import UnsupportedError
+from lakb.mining.scaling import standardise
 
 POWERS = (1, 0.5, 0)
 
@@ -51,12 +52,7 @@ def points(students: pl.DataFrame, activities: Sequence[str]) -> np.ndarray:
         spread = np.linalg.slogdet(np.corrcoef(values.T) + 1e-6 * np.eye(len(activities)))[1] / 2
         return (power - 1) * logs.mean(axis=0).sum() - spread - np.log(values.std(axis=0)).sum()
 
-    return standardised(scaled(max(POWERS, key=likelihood)))
-
-
-def standardised(values: np.ndarray) -> np.ndarray:
-    spread = values.std(axis=0)
-    return (values - values.mean(axis=0)) / np.where(spread > 1e-12, spread, 1)
+    return standardise(scaled(max(POWERS, key=likelihood)))
 
 
 def sample(values: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:

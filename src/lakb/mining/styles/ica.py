@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lakb.mining.habits.space import sample, standardised
+from lakb.mining.habits.space import sample
+from lakb.mining.scaling import standardise
 
 FIT_ON = 5000
 STARTS = 3
@@ -40,7 +41,7 @@ def find_sources(points: np.ndarray, most: int, rotate: Rotation, stable: float,
     white, size = _centred(fitted) @ whitening, whitening.shape[1]
     tries = [rotate(white, random.normal(size=(size, size))) for _ in range(STARTS)]
     unmixing = whitening @ max(tries, key=lambda rotation: (_contrast(white @ rotation.T) ** 2).sum()).T
-    scores = standardised(fitted @ unmixing)
+    scores = standardise(fitted @ unmixing)
     contrast, flat = _contrast(scores), np.clip(np.sqrt(len(scores)) / 4, FLAT_IN_FEW, NON_GAUSSIAN)
     non_gaussian = (contrast <= -NON_GAUSSIAN) | (contrast >= flat)
     if not non_gaussian.any():
@@ -52,9 +53,9 @@ def find_sources(points: np.ndarray, most: int, rotate: Rotation, stable: float,
         white = _centred(fitted[rows]) @ whitening
         if whitening.shape[1] == size:
             again = fitted @ whitening @ rotate(white, scores[rows].T @ white / len(rows)).T
-            stability += np.abs(scores.T @ standardised(again)).max(axis=1) / len(rows) / RESAMPLES
+            stability += np.abs(scores.T @ standardise(again)).max(axis=1) / len(rows) / RESAMPLES
 
-    scores = standardised(points @ unmixing)
+    scores = standardise(points @ unmixing)
     mixing = np.linalg.lstsq(scores, points)[0]
     kept = np.flatnonzero(non_gaussian & (stability >= stable))
     return [Source(scores[:, n], mixing[n], float(stability[n])) for n in kept]
@@ -94,7 +95,7 @@ def _whitening(points: np.ndarray, most: int) -> np.ndarray:
 
 def _contrast(sources: np.ndarray) -> np.ndarray:
     """How far each column is from Gaussian, in standard errors."""
-    sources = standardised(sources)
+    sources = standardise(sources)
     log_cosh = np.logaddexp(sources, -sources).mean(axis=0) - np.log(2)
     return (log_cosh - GAUSSIAN_CONTRAST) * np.sqrt(len(sources)) / CONTRAST_DEVIATION
 

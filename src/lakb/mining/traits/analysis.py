@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from lakb.mining.miner import Context, UnsupportedError
+from lakb.mining.scaling import standardise
 from lakb.mining.standing import STAYING
 from lakb.mining.traits import OBSERVED
 from lakb.mining.traits import variables as observe
-from lakb.mining.traits.components import Components, principal_components, standardise
+from lakb.mining.traits.components import Components, principal_components
 from lakb.mining.traits.groups import OUTLIER, Grouping, learner_groups
 from lakb.mining.traits.variables import NETWORK, PERFORMANCE, PRESENCE, Variable
 from lakb.records import Run

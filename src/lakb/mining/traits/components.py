@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from lakb.mining.miner import UnsupportedError
+from lakb.mining.scaling import standardise
 
 COLLINEAR = 1e-6
 DRAWS = 1000
@@ -60,13 +61,6 @@ def principal_components(observed: np.ndarray, significance: float, seed: int) -
     loadings *= np.where((loadings**3).sum(axis=0) < 0, -1, 1)
     scores = standard @ np.linalg.pinv(loadings).T
     return Components(used, loadings, scores, kaiser_meyer_olkin(correlation), chi_square, p_value)
-
-
-def standardise(observed: np.ndarray) -> np.ndarray:
-    """Z-scores. An unknown value takes the mean, and a constant column is all zeros."""
-    centred = np.nan_to_num(observed - np.nanmean(observed, axis=0))
-    spread = centred.std(axis=0)
-    return np.divide(centred, spread, out=np.zeros_like(centred), where=spread > 1e-9)
 
 
 def independent_columns(standard: np.ndarray) -> list[int]:
