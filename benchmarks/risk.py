@@ -19,7 +19,7 @@ from lakb.evaluation import figures, reading, risk
 from lakb.evaluation.past import Trial
 from lakb.kb.folder import Folder
 from lakb.mining import load_miner
-from lakb.mining.learning_graph.judging import auc
+from lakb.mining.learning_graph.metrics import auc
 from lakb.mining.miner import Context, Outline
 from lakb.mining.risk.options import RiskOptions
 from lakb.pipeline.request import request_for

@@ -7,14 +7,13 @@ import pytest
 import torch
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import Ridge
-from sklearn.metrics import roc_auc_score
 from torch_geometric.nn import SAGEConv
 
 from lakb.mining.learning_graph import encoder
 from lakb.mining.learning_graph.edges import Relation
 from lakb.mining.learning_graph.graph import Graph
 from lakb.mining.learning_graph.inputs import Scaler
-from lakb.mining.learning_graph.judging import auc, auc_error, calibration_error
+from lakb.mining.learning_graph.metrics import auc, auc_error, calibration_error
 from lakb.mining.learning_graph.peers import PENALTY, peers
 
 
@@ -25,9 +24,8 @@ def forecasts(seed, size=400):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_auc_and_calibration_error_agree_with_scikit_learn(seed):
+def test_the_calibration_error_agrees_with_scikit_learn(seed):
     labels, risks = forecasts(seed)
-    assert auc(labels, risks) == pytest.approx(roc_auc_score(labels, risks))
     observed, predicted = calibration_curve(labels, risks, n_bins=10)
     sizes, _ = np.histogram(risks, np.linspace(0, 1, 11))
     assert calibration_error(labels, risks) == pytest.approx(

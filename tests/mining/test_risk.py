@@ -15,7 +15,7 @@ from lakb.mining.miner import Outline
 from lakb.mining.risk import MINER, model
 from lakb.mining.risk.archive import archived, examples_of
 from lakb.mining.risk.findings import DEADLINE, OUTCOME
-from lakb.mining.risk.teacher import taught
+from lakb.mining.risk.soft_targets import with_soft_targets
 from lakb.records.findings import Skipped
 
 QUICK = {"trainings": 1, "attributes": ("prior_education",)}
@@ -133,11 +133,11 @@ def test_odd_data_gives_probabilities_or_a_reason(case):
     assert all(result.reason for result in found.values() if isinstance(result, Skipped))
 
 
-def test_the_teacher_keeps_the_base_rate_and_never_labels_a_held_out_student():
+def test_soft_targets_keep_the_base_rate_and_never_label_a_held_out_student():
     demo = institution()
     past = [archived(run, [30], demo.settings) for run in demo.runs() if not run.live]
     seen, _ = model.by_folds(examples_of(past, ()))[0]
-    for before, after in zip(seen, taught(seen), strict=True):
+    for before, after in zip(seen, with_soft_targets(seen), strict=True):
         assert np.array_equal(before.known, after.known)
         assert np.nanmean(after.labels) == pytest.approx(np.nanmean(before.labels), abs=0.08)
         assert np.nanvar(after.labels) < np.nanvar(before.labels)

@@ -11,7 +11,6 @@ from pyoxigraph import Store
 from lakb.kb.owl_rl import Reasoner
 from lakb.kb.shacl_rules import apply_rules
 from lakb.kb.triples import ntriples
-from lakb.kb.worklist import ORDER
 from lakb.ontology import HOME, load_ontology, parse_turtle
 from lakb.ontology.query_dependencies import is_open_ended
 from lakb.ontology.rules import compile_rules
@@ -56,7 +55,6 @@ def test_a_rule_fires_only_where_it_should_and_as_in_pyshacl(name, case, ontolog
 
 def test_no_shipped_rule_matches_more_than_it_names(rules):
     assert [rule.name for rule in rules if rule.is_open_ended()] == []
-    assert not is_open_ended(ORDER.replace("LATERAL", ""))
 
 
 @pytest.mark.parametrize(

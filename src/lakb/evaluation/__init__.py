@@ -15,7 +15,7 @@ from lakb.evaluation.figures import Row
 from lakb.evaluation.past import Past
 from lakb.kb.erasure import Erasures
 from lakb.kb.folder import Folder
-from lakb.mining.learning_graph.judging import NO_EXTRA, has_torch
+from lakb.mining.learning_graph.metrics import NO_EXTRA, has_torch
 from lakb.pipeline.request import Request
 from lakb.sources import read_sources
 from lakb.sources.files import find_files

@@ -8,7 +8,7 @@ import polars as pl
 from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score
 
-from lakb.mining.learning_graph.judging import (
+from lakb.mining.learning_graph.metrics import (
     BLEND,
     CALIBRATION_BINS,
     auc,

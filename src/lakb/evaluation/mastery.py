@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from lakb.evaluation.past import Past, Trial
-from lakb.mining.learning_graph.judging import has_torch
+from lakb.mining.learning_graph.metrics import has_torch
 from lakb.mining.learning_graph.pages import PAGE, page_results, pages_of, videos_on_pages
 from lakb.mining.mastery.links import Links, tally, with_ease
-from lakb.mining.mastery.method import lessons
+from lakb.mining.mastery.method import training_links
 from lakb.mining.mastery.model import Blend, enough, labels_of, train
 from lakb.mining.mastery.options import MasteryOptions
 from lakb.records import Run
@@ -61,14 +61,16 @@ def forward(past: Past, trials: Sequence[Trial], day: int) -> pl.DataFrame:
     """The `label` and forecasts of each page that was to come on `day`, and was then attempted and marked."""
     options, frames = past.options("mastery", MasteryOptions), []
 
-    def lessons_of(runs: Sequence[str]) -> list[Links]:
+    def links_of(runs: Sequence[str]) -> list[Links]:
         cuts = past.cuts(runs, day).items()
         return [
-            links for run, days in cuts for links in lessons(past.load(run), days, options, past.settings)
+            links
+            for run, days in cuts
+            for links in training_links(past.load(run), days, options, past.settings)
         ]
 
     for trial in (trial for trial in trials if trial.trained):
-        seen, unseen = lessons_of(trial.trained), lessons_of(trial.tested)
+        seen, unseen = links_of(trial.trained), links_of(trial.tested)
         if unseen and (trained := train(seen, options, past.settings.seed)):
             frames.append(
                 pl.DataFrame({"label": labels_of(unseen, options.above), **trained.forecasts(unseen)})

@@ -6,7 +6,7 @@ import polars as pl
 from scipy.special import expit
 
 from lakb.evaluation.past import Past, Trial
-from lakb.mining.learning_graph.judging import BLEND
+from lakb.mining.learning_graph.metrics import BLEND
 from lakb.mining.risk.archive import archived, examples_of
 from lakb.mining.risk.examples import Example
 from lakb.mining.risk.model import Split, by_folds, fit, held_out, train

@@ -74,7 +74,15 @@ class Institution(Protocol):
         """What `mine` gave for a run, of this miner or one in its `after`."""
 
     def remember(self, label: str, runs: Sequence[str], compute: Callable[[], T]) -> T:
-        """`compute()`, or its pickled value from a build with this label, settings and runs' records."""
+        """Return `compute()`, or its cached value from a build with the same label, settings and records.
+
+        Args:
+            label: Names the computation, and holds whatever else its result depends on.
+            runs: The runs whose records it reads.
+            compute: Makes the value. The cache holds no pickles, so the value may consist only of None,
+                bool, int, float, str, date, lists, tuples, dicts, numpy arrays (not of objects), polars
+                frames and series, and lakb's own dataclasses, which are rebuilt from their init fields.
+        """
 
 
 @dataclass(frozen=True)

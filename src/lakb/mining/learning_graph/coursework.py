@@ -53,7 +53,7 @@ def coursework(run: Run, people: pl.Series) -> tuple[Columns, Columns, Relation]
         "missed/tutor-marked": missed_share(tutor),
         "missed/computer-marked": missed_share(1 - tutor),
         "missed/lately": missed_share(fresh * weight),
-        "missed/surprise": np.log1p(missed(-np.log(1 - 0.99 * rate))),
+        "missed/unusual": np.log1p(missed(-np.log(1 - 0.99 * rate))),
         "missed/against cohort": (rate @ weight - each.total(weight[node])) / (rate @ weight + 0.02),
         "timing/ahead": np.log1p(each.total((-np.log(0.01 + 0.99 * rate) * (due > run.day))[node])),
         "timing/tutor-marked": each.mean(signed_log(late), tutor[node]),

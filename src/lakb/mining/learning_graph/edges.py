@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy.stats import rankdata
 
 Columns = dict[str, np.ndarray]
 """Figures by name, one value a row. NaN stands for unknown."""
@@ -89,6 +90,5 @@ def signed_log(values: np.ndarray) -> np.ndarray:
 def ranks(values: np.ndarray) -> np.ndarray:
     """Each value's place among the known ones, from 0 to 1. Ties share their mean place."""
     known, places = ~np.isnan(values), np.full(len(values), np.nan)
-    _, which, ties = np.unique(values[known].astype(float).round(9), return_inverse=True, return_counts=True)
-    places[known] = (ties.cumsum() - ties / 2)[which] / max(len(which), 1)
+    places[known] = (rankdata(values[known].astype(float).round(9)) - 0.5) / max(known.sum(), 1)
     return places

@@ -34,7 +34,7 @@ def tensor(array: np.ndarray) -> Tensor:
 
 
 @contextmanager
-def repeatable(seed: int = 0) -> Iterator[None]:
+def deterministic(seed: int = 0) -> Iterator[None]:
     """One thread and a seed, since sums split over threads round differently. The caller's are restored."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -134,14 +134,16 @@ class Encoder(nn.Module):
     def messages(
         self, nodes: Mapping[str, Tensor], neighbours: Mapping[str, Neighbours], rows: np.ndarray
     ) -> Tensor:
-        """What the students in `rows` hear from all their neighbours."""
-        heard = torch.zeros(len(rows), HIDDEN, device=device())
+        """The sum of the messages to each student in `rows` from all their neighbours."""
+        received = torch.zeros(len(rows), HIDDEN, device=device())
         for kind, layer in self.second.items():
             near = neighbours[kind]
             edges, owner = map(tensor, spans(near.offsets, rows))
             index = torch.stack([near.node.index_select(0, edges), owner])
-            heard = heard + layer(nodes[kind].relu(), index, near.edges.index_select(0, edges), len(rows))
-        return heard
+            received = received + layer(
+                nodes[kind].relu(), index, near.edges.index_select(0, edges), len(rows)
+            )
+        return received
 
     def forward(self, students: Tensor, messages: Tensor) -> Tensor:
         return self.root(self.student(students)) + messages

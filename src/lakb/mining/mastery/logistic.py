@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.linear_model import LogisticRegression
 
+from lakb.mining.learning_graph.linear import LinearModel
 from lakb.mining.mastery.links import Links
 
 ACTIVITY = "regularity/days rank"
@@ -15,15 +14,15 @@ ACTIVITY = "regularity/days rank"
 
 @dataclass(frozen=True)
 class Logistic:
-    model: Any
+    model: LinearModel
 
     @classmethod
     def fit(cls, links: Sequence[Links], labels: np.ndarray) -> "Logistic":
-        return cls(LogisticRegression().fit(np.vstack([_features(one) for one in links]), labels))
+        return cls(LinearModel.fit(np.vstack([_features(one) for one in links]), labels))
 
     def __call__(self, links: Links) -> np.ndarray:
         """The log odds of each pair."""
-        return self.model.decision_function(_features(links))
+        return self.model(_features(links))
 
 
 def _features(links: Links) -> np.ndarray:

@@ -8,7 +8,7 @@ import polars as pl
 from lakb.mining.learning_graph.card import model_card, probabilities
 from lakb.mining.learning_graph.cuts import present, training_days
 from lakb.mining.learning_graph.graph import remaining
-from lakb.mining.learning_graph.judging import BLEND, LEFT_OUT, NOBODY, has_torch
+from lakb.mining.learning_graph.metrics import BLEND, LEFT_OUT, NOBODY, has_torch
 from lakb.mining.learning_graph.pages import PAGE, page_results
 from lakb.mining.mastery.links import Links
 from lakb.mining.mastery.model import FEWEST_OF_EACH, Trained, train
@@ -31,7 +31,11 @@ def forecast_mastery(institution: Institution, context: Context) -> Mapping[str 
     plan = training_days([run for run in institution.runs if not run.live], live)
 
     def learn() -> Trained | None:
-        past = (lessons(institution.load(run), days, options, settings) for run, days in plan.items() if days)
+        past = (
+            training_links(institution.load(run), days, options, settings)
+            for run, days in plan.items()
+            if days
+        )
         return train([links for run in past for links in run], options, settings.seed)
 
     trained = institution.remember(f"model {plan} {has_torch()}", list(plan), learn)
@@ -46,7 +50,7 @@ def forecast_mastery(institution: Institution, context: Context) -> Mapping[str 
             results[None] = card = _card(trained, options)
             results[run.id] = Findings(_forecasts(run, coming, trained), card.measures, card.notes)
         elif own := train(
-            lessons(run, {run.day // 3, run.day * 2 // 3}, options, settings), options, settings.seed
+            training_links(run, {run.day // 3, run.day * 2 // 3}, options, settings), options, settings.seed
         ):
             card = _card(own, options)
             results[run.id] = Findings(
@@ -57,7 +61,7 @@ def forecast_mastery(institution: Institution, context: Context) -> Mapping[str 
     return results
 
 
-def lessons(run: Run, days: Iterable[int], options: MasteryOptions, settings: Settings) -> list[Links]:
+def training_links(run: Run, days: Iterable[int], options: MasteryOptions, settings: Settings) -> list[Links]:
     """The run as it stood on each of the days, with the scores since given on the pages then to come."""
     results = page_results(run)
     # A gradebook lists its items only from the day of its download, though the course had them all along.

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from lakb.mining.learning_graph.judging import BLEND, NO_EXTRA, auc, calibration_error, fold, has_torch
+from lakb.mining.learning_graph.metrics import BLEND, NO_EXTRA, auc, calibration_error, fold, has_torch
 from lakb.mining.mastery.links import Links, tally, with_ease
 from lakb.mining.mastery.logistic import Logistic
 from lakb.mining.mastery.options import MasteryOptions
@@ -15,7 +15,7 @@ from lakb.mining.mastery.options import MasteryOptions
 FEWEST_OF_EACH = 15
 FOLDS = 8
 WITH_NETWORK = {"network": 0.7, "logistic": 0.3}
-"""The network can overfit a run's few pages. The regression sees only their ease, and steadies it."""
+"""The network can overfit a run's few pages. The regression sees only their ease, and regularises it."""
 
 
 @dataclass(frozen=True)

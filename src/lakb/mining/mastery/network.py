@@ -16,9 +16,9 @@ from lakb.mining.learning_graph.inputs import Scaler, filled
 from lakb.mining.mastery.links import Links
 
 HEADS = 4
-BEARINGS = 5
-OWN = 0.3
-"""Scales down a student's own features, which start out many and weak beside their scores."""
+PAIR_FEATURES = 5
+OWN_SCALE = 0.3
+"""Scales down a student's own features, which are many, and say less than their scores do."""
 EPOCHS = 4
 FEWEST_VISITS, MOST_VISITS = 30_000, 500_000
 PREDICTED_AT_ONCE = 4096
@@ -26,12 +26,12 @@ PREDICTED_AT_ONCE = 4096
 
 @dataclass(frozen=True)
 class Batch:
-    """Some links, and for each kind of edge those that their students hear from."""
+    """Some links, and for each kind of edge those that send messages to their students."""
 
     students: Tensor
     pages: Tensor
-    heard: dict[str, tuple[Tensor, Tensor, Tensor]]
-    """The edges' index from pages to links, their features, and how each page bears on the link's."""
+    incoming: dict[str, tuple[Tensor, Tensor, Tensor]]
+    """The edges' index from pages to links, their features, and features of each page paired with the link's."""
 
 
 class Joined:
@@ -48,7 +48,7 @@ class Joined:
         self.kind, self.when = pages["kind"].rank("dense").to_numpy(), numbers(pages["when"])
 
     def batch(self, rows: np.ndarray) -> Batch:
-        heard = {}
+        incoming = {}
         for kind, near in self.near.items():
             edges, link = spans(near.offsets, self.student[rows])
             source, target = self.ends[kind][edges], self.page[rows][link]
@@ -58,41 +58,41 @@ class Joined:
                     column[source != target] for column in (edges, link, source, target)
                 )
             gap = np.nan_to_num(signed_log((self.when[target] - self.when[source]) / 7))
-            bearing = (
+            pair = (
                 source == target,
                 self.kind[source] == self.kind[target],
                 gap,
                 np.abs(gap),
                 np.exp(-np.abs(gap)),
             )
-            heard[kind] = (
+            incoming[kind] = (
                 tensor(np.stack([source, link])),
                 near.edges.index_select(0, tensor(edges)),
-                tensor(np.column_stack(bearing).astype(np.float32)),
+                tensor(np.column_stack(pair).astype(np.float32)),
             )
         return Batch(
-            self.features.index_select(0, tensor(self.student[rows])), tensor(self.page[rows]), heard
+            self.features.index_select(0, tensor(self.student[rows])), tensor(self.page[rows]), incoming
         )
 
 
 class AttentiveSAGE(Layer):
-    """Means over a student's edges, each weighted by how much its page bears on the one that is predicted."""
+    """Attention over a student's edges: each is weighted by its page's relevance to the predicted one."""
 
     def __init__(self, page_features: int, edge_features: int) -> None:
         super().__init__(aggr="sum")
         self.by_page = nn.Linear(page_features, HEADS)
-        self.by_bearing = nn.Linear(BEARINGS, HEADS)
+        self.by_pair = nn.Linear(PAIR_FEATURES, HEADS)
         self.out = nn.Linear(HEADS * edge_features, HIDDEN, bias=False)
 
-    def forward(self, pages: Tensor, index: Tensor, edges: Tensor, bearing: Tensor, links: int) -> Tensor:
+    def forward(self, pages: Tensor, index: Tensor, edges: Tensor, pair: Tensor, links: int) -> Tensor:
         sums = self.propagate(
-            index, x=(self.by_page(pages), None), edges=edges, bearing=bearing, size=(len(pages), links)
+            index, x=(self.by_page(pages), None), edges=edges, pair=pair, size=(len(pages), links)
         ).view(links, HEADS, -1)
         # The 1 shrinks a mean of few edges towards the cohort's, which is 0.
         return self.out((sums[..., 1:] / (sums[..., :1] + 1)).flatten(1))
 
-    def message(self, x_j: Tensor, edges: Tensor, bearing: Tensor) -> Tensor:
-        weights = softplus(x_j + self.by_bearing(bearing))
+    def message(self, x_j: Tensor, edges: Tensor, pair: Tensor) -> Tensor:
+        weights = softplus(x_j + self.by_pair(pair))
         return (weights[:, :, None] * nn.functional.pad(edges, (1, 0), value=1)[:, None, :]).flatten(1)
 
 
@@ -103,7 +103,7 @@ class LinkPredictor(nn.Module):
         super().__init__()
         page_features = graphs.near["page"].nodes.shape[1]
         self.own = nn.Linear(graphs.features.shape[1], HIDDEN)
-        self.heard = nn.ModuleDict(
+        self.layers = nn.ModuleDict(
             {kind: AttentiveSAGE(page_features, near.edges.shape[1]) for kind, near in graphs.near.items()}
         )
         self.student = nn.Sequential(nn.ReLU(), nn.Linear(HIDDEN, HIDDEN))
@@ -111,8 +111,8 @@ class LinkPredictor(nn.Module):
 
     def forward(self, graphs: Joined, rows: np.ndarray) -> Tensor:
         batch, pages = graphs.batch(rows), graphs.near["page"].nodes
-        heard = sum(layer(pages, *batch.heard[kind], len(rows)) for kind, layer in self.heard.items())
-        students = self.student(OWN * self.own(batch.students) + heard)
+        incoming = sum(layer(pages, *batch.incoming[kind], len(rows)) for kind, layer in self.layers.items())
+        students = self.student(OWN_SCALE * self.own(batch.students) + incoming)
         return (students * self.page(pages.index_select(0, batch.pages))).sum(dim=1) / HIDDEN**0.5
 
 
@@ -128,7 +128,7 @@ class Network:
         pages = Seen.of([one.graph.relations["page"] for one in links])
         seen = {"page": pages} | encoder.seen_in([one.graph for one in links], ["video"])
         graphs, wanted = Joined(links, students, seen), tensor(labels.astype(np.float32))
-        with encoder.repeatable(seed):
+        with encoder.deterministic(seed):
             model = LinkPredictor(graphs).to(encoder.device())
 
             def loss(rows: np.ndarray) -> Tensor:
@@ -140,7 +140,7 @@ class Network:
     def __call__(self, links: Links) -> np.ndarray:
         """The log odds of each pair."""
         graphs, rows = Joined([links], self.students, self.seen), np.arange(len(links.pairs))
-        with encoder.repeatable():
+        with encoder.deterministic():
             model = encoder.restored(LinkPredictor(graphs), self.weights)
             parts = np.array_split(rows, 1 + len(rows) // PREDICTED_AT_ONCE)
             return torch.cat([model(graphs, part) for part in parts]).cpu().numpy()

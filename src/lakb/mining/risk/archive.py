@@ -7,8 +7,8 @@ import polars as pl
 
 from lakb.mining.learning_graph.graph import Graph, graph_of
 from lakb.mining.risk.background import with_background
-from lakb.mining.risk.endings import endings, ledger
 from lakb.mining.risk.examples import Example
+from lakb.mining.risk.outcome_targets import enrolment_history, outcome_targets
 from lakb.records import Run, rewind
 from lakb.settings import Settings
 
@@ -19,33 +19,35 @@ COMPANION_DAYS = 14
 class Archived:
     graphs: Sequence[Graph]
     companion: Graph | None
-    """Where there is one graph, another from two weeks on. Two views of a student steady the network."""
+    """Where there is one graph, another from two weeks on. It is data augmentation for the network."""
     later: Graph | None
     """The students' features halfway from the last day of `graphs` to the run's end."""
-    ledger: pl.DataFrame
-    endings: pl.DataFrame
+    enrolment_history: pl.DataFrame
+    outcome_targets: pl.DataFrame
 
 
 def archived(run: Run, days: Sequence[int], settings: Settings) -> Archived:
-    ended = endings(run)
+    targets = outcome_targets(run)
     # A run that records withdrawals and no passes would teach that everybody leaves.
-    if not (days and run.dated) or ended["lost"].all():
-        return Archived([], None, None, ledger(run), ended)
+    if not (days and run.dated) or targets["lost"].all():
+        return Archived([], None, None, enrolment_history(run), targets)
     graphs = [graph for day in days if (graph := graph_of(rewind(run, day, settings)))]
     halfway = (max(days) + run.day) // 2
     soon = max(days) + COMPANION_DAYS
     companion = graph_of(rewind(run, soon, settings)) if len(days) == 1 and soon < halfway else None
     later = graph_of(rewind(run, halfway, settings))
-    return Archived(graphs, companion, later and replace(later, relations={}), ledger(run), ended)
+    return Archived(
+        graphs, companion, later and replace(later, relations={}), enrolment_history(run), targets
+    )
 
 
 def examples_of(past: Sequence[Archived], attributes: Sequence[str]) -> list[Example]:
     """The graphs of finished runs, each with the background that was known on its own date."""
     examples = []
-    ledgers = [run.ledger for run in past]
+    histories = [run.enrolment_history for run in past]
     for run in past:
-        later = run.later and with_background(run.later, attributes, ledgers)
+        later = run.later and with_background(run.later, attributes, histories)
         for graph in filter(None, [*run.graphs, run.companion]):
-            example = Example.of(with_background(graph, attributes, ledgers), run.endings)
+            example = Example.of(with_background(graph, attributes, histories), run.outcome_targets)
             examples.append(replace(example, later=later, companion=graph is run.companion))
     return examples

@@ -17,7 +17,7 @@ COMPULSORY = 0.3
 
 
 def past_deadlines(
-    run: Run, settings: Settings, attributes: Sequence[str], ledgers: Sequence[pl.DataFrame]
+    run: Run, settings: Settings, attributes: Sequence[str], histories: Sequence[pl.DataFrame]
 ) -> list[Example]:
     """The run as it stood before each of its last deadlines, as far ahead as the next one is today."""
     upcoming = run.assessments.filter(pl.col("due_day") > run.day)["due_day"].to_list()
@@ -37,5 +37,5 @@ def past_deadlines(
             "person", missed=pl.col("len").fill_null(0) < owed["assessment"].n_unique()
         )
         if graph := graph_of(rewind(run, due - lead, settings)):
-            examples.append(Example.of(with_background(graph, attributes, ledgers), labels))
+            examples.append(Example.of(with_background(graph, attributes, histories), labels))
     return examples

@@ -19,7 +19,7 @@ class Example:
     targets: np.ndarray
     """A row for each student, from 0 to 1 or NaN. The first column is the one to predict."""
     later: Graph | None = None
-    """The same run on a later day, for the teacher."""
+    """The same run on a later day, from which soft targets are made."""
     companion: bool = False
     """A second view of students from a day on which no live run stands. Only the network learns from it."""
 

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from lakb.mining.learning_graph.graph import Graph
 from lakb.mining.learning_graph.inputs import Scaler
-from lakb.mining.learning_graph.judging import (
+from lakb.mining.learning_graph.metrics import (
     LEFT_OUT,
     NO_EXTRA,
     auc,
@@ -22,8 +22,8 @@ from lakb.mining.learning_graph.judging import (
 from lakb.mining.risk.background import attributes_among
 from lakb.mining.risk.examples import Example, enough, enrolments, stacked
 from lakb.mining.risk.options import RiskOptions
+from lakb.mining.risk.soft_targets import with_soft_targets
 from lakb.mining.risk.tabular import Logistic, Trees
-from lakb.mining.risk.teacher import taught
 
 TREE_SHARES = (0.0, 0.25, 0.5)
 SLOPES = np.linspace(0.5, 1.5, 21)
@@ -135,7 +135,7 @@ def fit(examples: Sequence[Example], names: Sequence[str], seeds: range) -> Blen
             return Logistic.fit(features, labels, len(enrolments(on_the_day)))
         from lakb.mining.risk.network import KINDS, Network
 
-        return Network.fit(taught(examples), scaler, seeds, KINDS if name == "network" else ())
+        return Network.fit(with_soft_targets(examples), scaler, seeds, KINDS if name == "network" else ())
 
     return Blend(scaler, {name: member(name) for name in names}, Mix.equal(names, _base_rate(examples)))
 
@@ -191,13 +191,13 @@ def _tuned(trial: pl.DataFrame, names: Sequence[str], base_rate: float) -> tuple
     labels, log_odds = trial["label"].to_numpy(), {name: trial[name].to_numpy() for name in names}
     students = trial.n_unique(["run", "person"])
 
-    def surprise(candidate: Mix) -> float:
+    def penalised_log_loss(candidate: Mix) -> float:
         mixed = candidate(log_odds)
         loss = np.mean(np.logaddexp(0, mixed) - labels * mixed)
         return students * loss + ((candidate.slope - 1) / SLOPE_PRIOR) ** 2 / 2
 
     shares = [{name: share if name == "trees" else 1 - share for name in names} for share in TREE_SHARES]
-    mix = min((Mix(s, base_rate, float(slope)) for s in shares for slope in SLOPES), key=surprise)
+    mix = min((Mix(s, base_rate, float(slope)) for s in shares for slope in SLOPES), key=penalised_log_loss)
     risk = expit(mix(log_odds))
     area, error = auc(labels, risk), auc_error(labels, risk) * np.sqrt(len(labels) / students)
     measures = {

@@ -19,8 +19,8 @@ WIDTH = 8
 EPOCHS = 8
 MOST_VISITS = 400_000
 SHORTCUT = 0.3
-DEAF = 0.5
-"""In training, this share of students hear nothing from their edges, so that edges only add to features."""
+EDGE_DROPOUT = 0.5
+"""In training, this share of students get no messages, so that the network cannot rely on edges alone."""
 NOISE, NOISE_POOL = 0.4, 8192
 """Noise on the features, in standard deviations, keeps the network from telling training runs apart."""
 
@@ -39,14 +39,14 @@ class Classifier(nn.Module):
         return self.encoder.messages(self.encoder.nodes(neighbours), neighbours, rows)
 
     def forward(self, students: Tensor, messages: Tensor) -> Tensor:
-        kept = dropout(messages.new_ones(len(messages), 1), DEAF, self.training)
-        messages = messages * kept * (1 - DEAF)
+        kept = dropout(messages.new_ones(len(messages), 1), EDGE_DROPOUT, self.training)
+        messages = messages * kept * (1 - EDGE_DROPOUT)
         return self.head(self.encoder(students, messages).relu()) + SHORTCUT * self.shortcut(students)
 
 
 @dataclass(frozen=True)
 class Network:
-    """Several trainings of one network. Their mean varies far less than any one of them."""
+    """An ensemble of trainings of one network. Their mean varies far less than any one of them."""
 
     seen: dict[str, Seen]
     targets: int
@@ -73,15 +73,15 @@ class Network:
 
             def loss(batch: np.ndarray) -> Tensor:
                 at = tensor(batch)
-                blur = NOISE * noise.index_select(0, torch.randint_like(at, len(noise)))
-                logits = model(students.index_select(0, at) + blur, model.messages(neighbours, batch))
+                jitter = NOISE * noise.index_select(0, torch.randint_like(at, len(noise)))
+                logits = model(students.index_select(0, at) + jitter, model.messages(neighbours, batch))
                 return binary_cross_entropy_with_logits(logits, wanted[at], known[at])
 
             return encoder.train(model, loss, rows, visits)
 
         members = []
         for seed in seeds:
-            with encoder.repeatable(seed):
+            with encoder.deterministic(seed):
                 members.append(member())
         return cls(seen, targets.shape[1], members)
 
@@ -89,17 +89,17 @@ class Network:
         """A function from the features of the graph's students to their log odds, given their edges."""
         neighbours = encoder.neighbours_of([graph], self.seen)
         features = self.members[0]["shortcut.weight"].shape[1]
-        with encoder.repeatable():
+        with encoder.deterministic():
             models = [
                 encoder.restored(Classifier(features, neighbours, self.targets), w) for w in self.members
             ]
-            heard = [model.messages(neighbours, np.arange(len(graph.people))) for model in models]
+            received = [model.messages(neighbours, np.arange(len(graph.people))) for model in models]
 
         def log_odds(matrix: np.ndarray) -> np.ndarray:
             students = tensor(filled(matrix))
-            with encoder.repeatable():
+            with encoder.deterministic():
                 each = [
-                    model(students, messages)[:, 0] for model, messages in zip(models, heard, strict=True)
+                    model(students, messages)[:, 0] for model, messages in zip(models, received, strict=True)
                 ]
                 return torch.stack(each).mean(dim=0).cpu().numpy()
 

@@ -1,10 +1,11 @@
-"""What both miners need to choose a model and to say how good it is."""
+"""Metrics and cross-validation folds, with which `risk` and `mastery` choose and describe their models."""
 
 from importlib.util import find_spec
 from zlib import crc32
 
 import numpy as np
 import polars as pl
+from sklearn.metrics import roc_auc_score
 
 from lakb.mining.learning_graph.edges import ranks
 
@@ -25,12 +26,11 @@ def fold(people: pl.Series, folds: int) -> np.ndarray:
 
 
 def auc(labels: np.ndarray, scores: np.ndarray) -> float:
-    """The area under the ROC curve, from ranks. NaN unless both classes occur."""
+    """The area under the ROC curve. NaN unless both classes occur."""
     positive = labels > 0.5
     if positive.all() or not positive.any():
         return float("nan")
-    places = ranks(scores)
-    return float(places[positive].mean() - places[~positive].mean() + 0.5)
+    return float(roc_auc_score(positive, scores))
 
 
 def auc_error(labels: np.ndarray, scores: np.ndarray) -> float:

@@ -1,15 +1,15 @@
-"""How enrolments ended."""
+"""What the models learn to predict: how each enrolment of a finished run ended."""
 
 import polars as pl
 
 from lakb.records import Run
 
 
-def endings(run: Run) -> pl.DataFrame:
-    """Whether each student of a finished run failed or withdrew, and then finer accounts of how it went.
+def outcome_targets(run: Run) -> pl.DataFrame:
+    """Whether each student of a finished run failed or withdrew, followed by auxiliary targets.
 
-    One bit for each student is little to learn from. The network also predicts the finer ones, which
-    tell a narrow pass from a safe one.
+    There is only one label for each student, so the network also predicts the auxiliary targets
+    (multi-task learning), which tell a narrow pass from a safe one.
     """
     outcome, length = pl.col("outcome"), run.day + 1
     presence = run.events.group_by("person").agg(
@@ -31,7 +31,7 @@ def endings(run: Run) -> pl.DataFrame:
     )
 
 
-def ledger(run: Run) -> pl.DataFrame:
+def enrolment_history(run: Run) -> pl.DataFrame:
     """The run's enrolments, with the dates from which each fact about them was known."""
     return run.students.join(_work(run), on="person", how="left", maintain_order="left").select(
         "person",

@@ -1,7 +1,7 @@
-"""Steadier targets for the network: in place of a student's outcome, their risk later in the run.
+"""Distillation: the network's target is a later model's prediction, which is less noisy than the outcome.
 
-Luck after that day drops out of the target, and its expected value stays the same. The later day is seen
-only in finished runs and only through the target, so nothing of it is needed to predict.
+That model sees the same students further into the run. Its predictions have the outcome's expected value.
+The later day reaches the network only through the target, so nothing of it is needed to predict.
 """
 
 from collections.abc import Sequence
@@ -17,20 +17,20 @@ from lakb.mining.risk.examples import Example, enough, enrolments, stacked
 from lakb.mining.risk.tabular import Logistic
 
 
-def taught(examples: Sequence[Example]) -> list[Example]:
-    """The examples with those targets. A student who had left by the later day keeps their outcome."""
+def with_soft_targets(examples: Sequence[Example]) -> list[Example]:
+    """The examples with soft targets. A student who had left by the later day keeps their outcome."""
     outcomes = enrolments(examples)
     later = {example.graph.run: example.later for example in examples if example.later}
-    lessons = [Example.of(graph, outcomes.filter(run=run).drop("run")) for run, graph in later.items()]
-    if not enough(lessons):
+    later_examples = [Example.of(graph, outcomes.filter(run=run).drop("run")) for run, graph in later.items()]
+    if not enough(later_examples):
         return list(examples)
-    scaler = Scaler.fit([lesson.graph.students for lesson in lessons])
-    teacher = Logistic.fit(*stacked(lessons, scaler), len(enrolments(lessons)))
+    scaler = Scaler.fit([example.graph.students for example in later_examples])
+    later_model = Logistic.fit(*stacked(later_examples, scaler), len(enrolments(later_examples)))
 
     def with_later_risk(example: Example) -> Example:
         if not example.later:
             return example
-        risks = expit(teacher.on(example.later)(scaler(example.later.students)))
+        risks = expit(later_model.on(example.later)(scaler(example.later.students)))
         risk = example.graph.people.replace_strict(example.later.people, pl.Series(risks), default=None)
         targets = example.targets.copy()
         targets[:, 0] = np.where(example.known & risk.is_not_null().to_numpy(), numbers(risk), example.labels)
