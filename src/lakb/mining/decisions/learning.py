@@ -72,7 +72,7 @@ def learn(target: Target, cases: pl.DataFrame, context: Context) -> RuleSet | No
     for n in np.flatnonzero(confirmed & (covers.sum(axis=0) >= fewest)):
         conditions = _as_conditions(model.rules_[n], columns, model.categories_)
         figures = _figures(conditions, cases, covers[:, n], right[:, n], held_out, context.options.confidence)
-        figures["pessimisticAccuracy"] = round(model.rules_[n].accuracy, 3)
+        figures["pessimisticAccuracy"] = round(float(model.rules_[n].accuracy), 3)
         rules.append(DecisionRule(conditions, int(concluded[n]), figures))
     if not rules:
         return None

@@ -1,7 +1,7 @@
 """Conditions on levels, of which decision rules and descriptions of clusters are made."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,8 @@ LEVEL_WORDS = ("no", *(level.lower() for level in LEVELS[1:]))
 TIME_WORDS = ("before 6:00", "in the morning", "in the afternoon", "after 18:00")
 
 
-class Condition(NamedTuple):
+@dataclass(frozen=True)
+class Condition:
     """A column of `levels` has a value from `lowest` to `highest`."""
 
     column: str
