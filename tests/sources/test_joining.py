@@ -44,7 +44,6 @@ def test_names_match_whatever_their_case_accents_and_order(tmp_path):
         2,
         1,
     )
-    assert found.ids_of("11") == {"11", "a@x.example"}
 
 
 def test_a_shared_name_is_reported_and_never_guessed_until_an_alias_decides(tmp_path):

@@ -1,4 +1,4 @@
-"""The seven tables that every reader produces, and the one as-of cut that turns them into runs."""
+"""The tables that every reader produces, and the one as-of cut that turns them into runs."""
 
 from lakb.records.cut import cut, rewind
 from lakb.records.run import Run

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from lakb.records import derive
+from lakb.records import coursework, derive
 from lakb.records.run import Run
 from lakb.records.tables import TIME, Records
 from lakb.settings import Settings
@@ -58,6 +58,7 @@ def cut(records: Records, as_of: date, settings: Settings, latest: date | None =
         events=derive.events(known, resources, start, settings.timezone),
         assessments=derive.assessments(known, start),
         submissions=derive.submissions(known, start, settings.timezone),
+        deadlines=coursework.current_deadlines(known.deadlines),
         posts=derive.posts(known, start, settings.timezone),
         known=known,
     )
@@ -115,7 +116,10 @@ def _known_by(records: Records, as_of: date, settings: Settings) -> Records:
         assessments=assessments,
         submissions=records.submissions.filter(
             recorded_by_then, (pl.coalesce("submitted", "marked") < limit).fill_null(True)
-        ).with_columns(pl.when(marked_by_then).then(name) for name in ("score", "first_score", "marked")),
+        ).with_columns(
+            pl.when(marked_by_then).then(name) for name in ("score", "first_score", "points", "marked")
+        ),
+        deadlines=records.deadlines.filter(recorded_by_then),
         posts=records.posts.filter((pl.col("time") < limit).fill_null(True)),
     )
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
+from lakb.records import coursework
 from lakb.records.tables import Records, attribute_columns
 
 
@@ -39,6 +40,8 @@ class Run:
     """With `due_day`. `kind` is tutor, computer or exam."""
     submissions: pl.DataFrame
     """One row a person and assessment, with the `day` of the first attempt. Unknown scores are null."""
+    deadlines: pl.DataFrame
+    """One row a person and assessment with an extension, override or exemption. See `due_dates`."""
     posts: pl.DataFrame
     """With `day`."""
     known: Records
@@ -59,6 +62,22 @@ class Run:
         """The enrolments of students, including those who withdrew."""
         return self.enrolments.filter(pl.col("role") == "student")
 
+    @cached_property
+    def due_dates(self) -> pl.DataFrame:
+        """A row for each student and assessment, with their own `due`, `due_day` and `excused`.
+
+        `due` is the student's deadline if they have one, and otherwise the assessment's, which may be null.
+        """
+        return coursework.due_dates(self.students, self.assessments, self.deadlines, self.start)
+
+    @cached_property
+    def percentiles(self) -> pl.DataFrame:
+        """A row for each student and marked assessment, with the mark's `percentile` rank in the class.
+
+        It covers marks whose maximum is unknown, which have no score. Equal marks share their mean rank.
+        """
+        return coursework.percentiles(self.by_students(self.submissions), self.known.submissions)
+
     @property
     def practice(self) -> pl.Series:
         """Whether each assessment is only practice: of weight 0, in a run that has other coursework."""
@@ -67,8 +86,9 @@ class Run:
 
     @cached_property
     def timed(self) -> bool:
-        """Whether events have a time of day, and not only a date."""
-        return bool((self.events["time"].dt.time().cast(pl.Int64) != 0).any())
+        """Whether most events have a time of day. A source that gives only dates puts them at midnight."""
+        counts, has_time = self.events["count"], self.events["time"].dt.time().cast(pl.Int64) != 0
+        return bool(2 * counts.filter(has_time).sum() > counts.sum())
 
     def by_students(self, table: pl.DataFrame) -> pl.DataFrame:
         """The rows of `events`, `submissions` or `posts` that are students' and not staff's."""

@@ -1,7 +1,7 @@
-"""The schema of the seven tables."""
+"""The schema of the record tables."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -27,6 +27,7 @@ SCHEMA: dict[str, dict[str, pl.DataType]] = {
         "withdrawn": _DATE,
         "outcome": _TEXT,
         "grade": _NUMBER,
+        "tutor": _TEXT,
         "recorded": _DATE,
     },
     "resources": {
@@ -66,12 +67,25 @@ SCHEMA: dict[str, dict[str, pl.DataType]] = {
         "marked": TIME,
         "score": _NUMBER,
         "first_score": _NUMBER,
+        "points": _NUMBER,
         "attempts": _COUNT,
+        "recorded": _DATE,
+    },
+    "deadlines": {
+        "run": _TEXT,
+        "person": _TEXT,
+        "assessment": _TEXT,
+        "due": _DATE,
+        "excused": pl.Boolean(),
         "recorded": _DATE,
     },
     "posts": {"run": _TEXT, "thread": _TEXT, "person": _TEXT, "post": _TEXT, "parent": _TEXT, "time": TIME},
 }
-"""`recorded` is the day on which a log or a download first said what the row says. The cut uses it up."""
+"""`recorded` is the day on which a source first said what the row says. The cut drops later rows.
+
+`points` is a mark whose maximum is unknown, so that only its order within one assessment has a meaning.
+A row of `deadlines` is one person's extension, override or exemption.
+"""
 
 REQUIRED = {
     "runs": ("run",),
@@ -80,6 +94,7 @@ REQUIRED = {
     "events": ("run", "person", "time"),
     "assessments": ("run", "assessment"),
     "submissions": ("run", "person", "assessment"),
+    "deadlines": ("run", "person", "assessment"),
     "posts": ("run", "thread", "person"),
 }
 
@@ -88,8 +103,9 @@ ASSESSMENT_KINDS = ("tutor", "computer", "exam")
 
 
 def attribute_columns(enrolments: pl.DataFrame) -> list[str]:
-    """The columns of an enrolments table that are not in the schema, sorted."""
-    return sorted(set(enrolments.columns) - set(SCHEMA["enrolments"]))
+    """The columns of an enrolments table that are not in the schema, and `tutor` if anyone has one."""
+    tutor = {"tutor"} if "tutor" in enrolments and enrolments["tutor"].count() else set()
+    return sorted(set(enrolments.columns) - set(SCHEMA["enrolments"]) | tutor)
 
 
 def conform(table: str, frame: pl.DataFrame | None = None) -> pl.DataFrame:
@@ -107,7 +123,7 @@ def conform(table: str, frame: pl.DataFrame | None = None) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Records:
-    """The seven tables as the sources give them: not yet cut at a date, and with nothing derived.
+    """The tables as the sources give them: not yet cut at a date, and with nothing derived.
 
     A table may describe one thing in several rows, such as one row for each attempt at an assessment or
     each time someone enrols. The cut merges them after it has dropped the later ones.
@@ -120,6 +136,7 @@ class Records:
     assessments: pl.DataFrame
     submissions: pl.DataFrame
     posts: pl.DataFrame
+    deadlines: pl.DataFrame = field(default_factory=lambda: conform("deadlines"))
 
     @classmethod
     def of(cls, **tables: pl.DataFrame) -> "Records":

@@ -12,8 +12,7 @@ import polars as pl
 from lakb.keys import key_of
 from lakb.records import SCHEMA, TIME, Records, Run, conform, cut
 from lakb.settings import Settings
-from lakb.sources.aliases import Aliases, with_aliases
-from lakb.sources.erasure import linked_ids
+from lakb.sources.aliases import Aliases
 from lakb.sources.matching import Joined, Match
 from lakb.sources.overlap import events_once, posts_once
 from lakb.sources.reader import Tally
@@ -111,10 +110,6 @@ class Catalogue:
     def load(self, run: str, as_of: date) -> Run | None:
         """A run as it stood at the end of `as_of`; None if it had not begun."""
         return cut(self.records(run), as_of, self.settings, self._latest(run, as_of))
-
-    def ids_of(self, person: str) -> set[str]:
-        """All the ids under which the sources know a person."""
-        return set(with_aliases(linked_ids({self.aliases.get(person, person)}, self.joins), self.aliases))
 
     @cached_property
     def _parts(self) -> dict[str, list[tuple[int, Part]]]:

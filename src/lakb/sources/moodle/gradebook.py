@@ -31,6 +31,7 @@ COURSE_TOTAL = re.compile(
 )
 SUBTOTAL = re.compile(r"(?i)[^:]*\b(totale?|gesamt|summe)\b[^:]*")
 DOWNLOADED = re.compile(r"(?i)last downloaded|última descarga|último download|dernier télécharg|zuletzt aus")
+MOODLE_ITEMS = ("Assignment: ", "Quiz: ", "Course total")
 QUIZ = r"(?i)^(quiz|cuestionario|questionário|test|teste|qüestionari|tentti): "
 USUAL_MAXIMA = ((8, 10), (16, 20), (80, 100))
 """If the best mark is from the first number to the second, the second is taken as the maximum.
@@ -57,8 +58,7 @@ def recognise(file: SourceFile, settings: Settings) -> Table | None:
 
     table = find_table(file, settings, is_header)
     if table and any(
-        FORM.search(name) or MAXIMUM.search(name) or COURSE_TOTAL.match(name) or ": " in name
-        for name in table.header
+        FORM.search(name) or DOWNLOADED.match(name) or name.startswith(MOODLE_ITEMS) for name in table.header
     ):
         return table
     for sheet in sheets(file, settings):  # Another language.

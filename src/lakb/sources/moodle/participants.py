@@ -31,6 +31,7 @@ HEADERS = {
 }
 named = header_words(HEADERS)
 ATTRIBUTES = ("email", "id_number", "username", "groups", "institution", "department")
+FILE_NAME = re.compile(r"courseid_\d+_participants")
 EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 
 
@@ -41,7 +42,11 @@ def recognise(file: SourceFile, settings: Settings) -> Table | None:
             ("email", "id_number", "username", "roles", "groups")
         )
 
-    return find_table(file, settings, is_header)
+    table = find_table(file, settings, is_header)
+    if not table or FILE_NAME.search(file.stem) or "roles" in named(set(table.folded)):
+        return table
+    # Any mark sheet starts with names and addresses too, so other columns are evidence against Moodle.
+    return table if all(named({name}) for name in table.folded if name) else None
 
 
 def read(table: Table, run: str, tally: Tally) -> Iterator[Batch]:
