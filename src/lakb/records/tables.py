@@ -144,7 +144,9 @@ class Records:
         return cls(**{table: conform(table, tables.get(table)) for table in SCHEMA})
 
     def __iter__(self) -> Iterator[tuple[str, pl.DataFrame]]:
-        return ((table, getattr(self, table)) for table in SCHEMA)
+        """Each table with its name. Most sources have no `deadlines`, and an empty one is passed over."""
+        tables = ((table, getattr(self, table)) for table in SCHEMA)
+        return ((table, frame) for table, frame in tables if table != "deadlines" or len(frame))
 
     def only(self, run: str) -> "Records":
         """The rows of one run."""
