@@ -36,7 +36,7 @@ def load(catalogue, as_of=date(2026, 1, 1)):
     return catalogue.load(run, as_of)
 
 
-def fates(catalogue):
+def statuses(catalogue):
     """How many rows were read, rejected, and left out for each reason."""
     counts = Counter()
     for tally in catalogue.tallies:

@@ -2,7 +2,7 @@ import json
 from datetime import date
 
 import pytest
-from json_logs import COURSE, SITE, at, caliper, entity, envelope, fates, load, person, read, read_files
+from json_logs import COURSE, SITE, at, caliper, entity, envelope, load, person, read, read_files, statuses
 
 QUIZ = entity("quiz", "Assessment", name="Quiz 1")
 GRADER = entity("grader", "SoftwareApplication")
@@ -25,7 +25,7 @@ def test_an_envelope_s_descriptions_serve_bare_iris(tmp_path, indent):
     )
     catalogue = read_files(tmp_path, {"e": json.dumps(envelope(thin, *described), indent=indent)})
     run = load(catalogue)
-    assert fates(catalogue) == {"read": 1, "describes an entity": 3}
+    assert statuses(catalogue) == {"read": 1, "describes an entity": 3}
     assert (run.id, run.course) == (COURSE, "STAT")
     assert run.enrolments.select("person", "name").rows() == [(S1, "Student 1")]
     assert run.resources.select("title", "activity").rows() == [("Quiz 1", "Assessment")]
@@ -112,7 +112,7 @@ def test_what_is_left_out_or_rejected(tmp_path):
         caliper(actor=None),
         caliper(None),
     ]
-    assert fates(read(tmp_path, *events)) == {
+    assert statuses(read(tmp_path, *events)) == {
         "read": 1,
         "grade of one question": 1,
         "grade of an attempt that is not described": 1,
@@ -124,7 +124,10 @@ def test_what_is_left_out_or_rejected(tmp_path):
 
 def test_a_resent_event_counts_once(tmp_path):
     event = caliper(id="urn:uuid:1")
-    assert fates(read(tmp_path, envelope(event), envelope(event))) == {"read": 1, "repeats another record": 1}
+    assert statuses(read(tmp_path, envelope(event), envelope(event))) == {
+        "read": 1,
+        "repeats another record": 1,
+    }
 
 
 def test_the_context_is_never_consulted(tmp_path):

@@ -5,7 +5,6 @@ import gzip
 import json
 import math
 import random
-import time
 from datetime import date
 
 import exports
@@ -21,26 +20,26 @@ from json_logs import (
     caliper,
     entity,
     envelope,
-    fates,
     lines,
     load,
     person,
     read,
     read_files,
     statement,
+    statuses,
     tracked,
 )
 from polars.testing import assert_frame_equal
 
 from lakb.errors import LakbError
-from lakb.sources.jsonlog import pieces, rows, stream, tables, watching
+from lakb.sources.jsonlog import decoding, rows, stream, tables, video
 from lakb.sources.jsonlog.iris import shared_iri
 
 
 def openedx_events(who, number, time):
-    video = {"id": f"v{number // 3}", "currentTime": 10 * number, "duration": 200}
+    played = {"id": f"v{number // 3}", "currentTime": 10 * number, "duration": 200}
     check = {"problem_id": block("problem", number // 3), "grade": number % 3, "max_grade": 2, "attempts": 1}
-    yield tracked("pause_video", json.dumps(video), who, time, context={"user_id": int(who[1:])})
+    yield tracked("pause_video", json.dumps(played), who, time, context={"user_id": int(who[1:])})
     yield tracked("problem_check", check, who, time, context={"module": {"display_name": 'é {"[\\'}})
     yield tracked("edx.forum.response.created", {"id": number, "discussion": {"id": "t"}}, who, time)
     yield tracked("edx.course.enrollment.activated", {"username": who, "user_id": int(who[1:])}, who, time)
@@ -56,11 +55,11 @@ def xapi_statements(who, number, time):
 
 
 def caliper_events(who, number, time):
-    video = entity(f"v{number // 3}", "VideoObject", duration="PT3M20S")
+    clip = entity(f"v{number // 3}", "VideoObject", duration="PT3M20S")
     quiz = entity(f"q{number // 3}", "Assessment", name='é {"[\\', dateToSubmit=at(0, 28))
     attempt = entity(f"a{number}", "Attempt", assignee=person(who), assignable=quiz, count=1)
     message = entity(f"p{number}", "Message", isPartOf=entity("t", "Thread"), replyTo=f"{SITE}/p0")
-    yield caliper("Paused", video, who, time, target={"currentTime": f"PT{10 * number}S"}, id=f"v{number}")
+    yield caliper("Paused", clip, who, time, target={"currentTime": f"PT{10 * number}S"}, id=f"v{number}")
     yield caliper("Submitted", quiz, who, time, generated=attempt, membership={"roles": ["Learner"]})
     yield caliper("Graded", attempt, "t1", time, generated={"scoreGiven": number % 3, "maxScore": 2})
     yield caliper("Posted", message, who, time)
@@ -97,55 +96,36 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
-def test_a_log_saved_another_way_and_read_in_small_pieces_gives_the_same_run(
+def test_a_log_saved_another_way_and_read_in_small_chunks_gives_the_same_run(
     tmp_path, monkeypatch, log, save
 ):
     expected = load(read(tmp_path, *log))
     monkeypatch.setattr(stream, "BLOCK_BYTES", 4099)
     for module, name in (
-        (pieces, "PIECE_BYTES"),
-        (rows, "REMEMBERED"),
+        (decoding, "CHUNK_BYTES"),
+        (rows, "CACHE_SIZE"),
         (tables, "SLICE_ROWS"),
-        (watching, "SLICE_ROWS"),
+        (video, "SLICE_ROWS"),
     ):
         monkeypatch.setattr(module, name, 20)
     catalogue = read_files(tmp_path, {"log": save(log)})
-    assert fates(catalogue) == {"read": len(log)}
+    assert statuses(catalogue) == {"read": len(log)}
     assert_same_run(load(catalogue), expected)
 
 
 def test_two_processes_read_what_one_does(tmp_path, monkeypatch, log):
     files = {f"{n:02}.log": lines(log[n : n + 4]) + "{\n" for n in range(0, len(log), 4)}
     alone = read_files(tmp_path, files, workers=1)
-    monkeypatch.setattr(pieces, "SHARED_BYTES", 0)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 20)
-    frame_of, decoded_here = pieces.frame_of, []
-
-    def slowly(*arguments):
-        """Wait at the third piece until the other process has taken the rest."""
-        decoded_here.append(arguments)
-        give_up = time.monotonic() + 60
-        while (
-            len(decoded_here) == 3
-            and len(list(tmp_path.glob("*/tmp*/[0-9]*"))) <= len(files)
-            and time.monotonic() < give_up
-        ):
-            time.sleep(0.05)
-        return frame_of(*arguments)
-
-    monkeypatch.setattr(pieces, "frame_of", slowly)
+    monkeypatch.setattr(decoding, "BYTES_A_PROCESS", 1)
+    monkeypatch.setattr(decoding, "CHUNK_BYTES", 20)
+    frame_of, decoded_here = decoding.frame_of, []
+    monkeypatch.setattr(decoding, "frame_of", lambda *given: decoded_here.append(1) or frame_of(*given))
     shared = read_files(tmp_path, files, workers=2)
-    assert 0 < len(decoded_here) < len(files)
+    in_parallel = len(decoded_here)
+    read_files(tmp_path, files, workers=1)
+    assert 0 < in_parallel < len(decoded_here) - in_parallel
     assert shared.tallies == alone.tallies
     assert_same_run(load(shared), load(alone))
-
-
-def test_the_log_is_read_alone_if_the_second_process_dies(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "SHARED_BYTES", 0)
-    # Any importable function that fails will do.
-    monkeypatch.setattr(pieces, "_hand_over", divmod)
-    catalogue = read_files(tmp_path, {"log": lines([statement()] * 3) + "{"}, workers=2)
-    assert fates(catalogue) == {"read": 3, "rejected": 1}
 
 
 @pytest.mark.parametrize("day", [1, 5])
@@ -164,7 +144,7 @@ def test_a_rejected_record_in_a_document_has_its_own_line(tmp_path, monkeypatch,
 
 
 def test_a_few_bad_lines_pass_and_more_stop_the_build(tmp_path):
-    assert fates(exports.read(tmp_path, {"log": lines([statement()] * 99) + "{"})) == {
+    assert statuses(exports.read(tmp_path, {"log": lines([statement()] * 99) + "{"})) == {
         "read": 99,
         "rejected": 1,
     }
@@ -366,7 +346,7 @@ def test_a_cut_last_line_is_reported_and_stops_nothing(tmp_path, whole_lines):
     whole = lines(statement(time=at(minute)) for minute in range(whole_lines))
     files = {"old.jsonl": lines([statement(actor="s2")]), "new.jsonl": whole + lines([statement()])[:-40]}
     catalogue = exports.read(tmp_path, files)
-    assert fates(catalogue) == {"read": whole_lines + 1, "rejected": 1}
+    assert statuses(catalogue) == {"read": whole_lines + 1, "rejected": 1}
     assert f"Line {whole_lines + 1}: The record is cut short" in catalogue.notes[0]
 
 

@@ -3,7 +3,7 @@ import json
 from datetime import date
 
 import pytest
-from json_logs import KEY, SITE, at, block, fates, lines, load, read, read_files, tracked
+from json_logs import KEY, SITE, at, block, lines, load, read, read_files, statuses, tracked
 
 VIDEO, PROBLEM = block("video", "v1"), block("problem", "p1")
 ENROL, UNENROL = "edx.course.enrollment.activated", "edx.course.enrollment.deactivated"
@@ -59,14 +59,14 @@ def test_requests_count_only_as_page_views(tmp_path):
     tails = ["courseware/week1/intro/", "progress", "wiki/s1-notes", f"xblock/{PROBLEM}/handler/save"]
     catalogue = read(tmp_path, *(tracked(f"/courses/{KEY}/{tail}") for tail in tails))
     assert load(catalogue).events["resource"].to_list() == [block("sequential", "intro"), "progress", "wiki"]
-    assert fates(catalogue) == {"read": 3, "background request": 1}
+    assert statuses(catalogue) == {"read": 3, "background request": 1}
 
 
 def test_a_check_logged_by_browser_and_server_is_one_attempt(tmp_path):
     browser = [tracked(name, "input_1=a", source="browser") for name in ("problem_check", "problem_graded")]
     graded = tracked("edx.grades.problem.submitted", {"problem_id": PROBLEM, "username": "s1"})
     catalogue = read(tmp_path, *browser, graded, checked(1))
-    assert fates(catalogue) == {"read": 1, "also logged by the server": 3}
+    assert statuses(catalogue) == {"read": 1, "also logged by the server": 3}
     assert load(catalogue).submissions.select("score", "attempts").rows() == [(25, 1)]
 
 
@@ -123,7 +123,7 @@ def test_an_empty_username_is_found_by_id_or_else_is_anonymous(tmp_path):
     users = [("s1", 7), ("", "7"), ("", 8.0), ("", ""), ("", None)]
     catalogue = read(tmp_path, *(tracked(user=name, context={"user_id": id_}) for name, id_ in users))
     assert load(catalogue).events["person"].to_list() == ["s1", "s1", "id:8"]
-    assert fates(catalogue) == {"read": 3, "anonymous": 2}
+    assert statuses(catalogue) == {"read": 3, "anonymous": 2}
 
 
 @pytest.mark.parametrize("run", [KEY, "Uni/STAT/2025"])
@@ -137,7 +137,7 @@ def test_a_course_id_in_either_form_may_stand_only_in_the_url(tmp_path, run):
     ]
     catalogue = read(tmp_path, *events)
     assert (load(catalogue).id, load(catalogue).course) == (run, "Uni+STAT")
-    assert fates(catalogue) == {"read": 3, "outside any course": 1}
+    assert statuses(catalogue) == {"read": 3, "outside any course": 1}
 
 
 def test_one_record_s_page_serves_the_others(tmp_path):
@@ -205,13 +205,13 @@ def test_forum_posts_keep_their_structure_but_not_their_text_or_an_anonymous_aut
 
 def test_an_unknown_kind_of_event_is_read_and_a_task_is_not_presence(tmp_path):
     catalogue = read(tmp_path, tracked("new.kind", {"id": [1]}), tracked("problem_rescore", source="task"))
-    assert fates(catalogue) == {"read": 1, "done by the system": 1}
+    assert statuses(catalogue) == {"read": 1, "done by the system": 1}
 
 
 def test_overlapping_logs_count_once_but_repeats_inside_one_are_real(tmp_path):
     one, two, three = (tracked(time=at(minute)) for minute in range(3))
     catalogue = read_files(tmp_path, {"a": lines([one, two, two]), "b": lines([two, three])})
-    assert fates(catalogue) == {"read": 4, "repeats another record": 1}
+    assert statuses(catalogue) == {"read": 4, "repeats another record": 1}
 
 
 def test_a_title_that_holds_a_username_is_dropped(tmp_path):

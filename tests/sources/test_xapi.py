@@ -12,12 +12,12 @@ from json_logs import (
     account,
     activity,
     at,
-    fates,
     lines,
     load,
     read,
     read_files,
     statement,
+    statuses,
     tracked,
 )
 
@@ -61,7 +61,7 @@ def test_every_kind_of_actor(tmp_path):
     ]
     catalogue = read(tmp_path, *(statement(actor=actor) for actor in actors))
     assert set(people(catalogue)) == {"007", "7", "m@uni.example", hashed[1], "https://id.example/o"}
-    assert fates(catalogue) == {"read": 6, "done by a group": 1, "rejected": 1}
+    assert statuses(catalogue) == {"read": 6, "done by a group": 1, "rejected": 1}
 
 
 def test_a_name_tells_nobody_apart_but_a_site_does(tmp_path):
@@ -82,13 +82,13 @@ def test_an_alias_file_joins_ids(tmp_path):
 def test_a_void_may_come_first_and_in_another_file(tmp_path):
     void = statement("voided", {"objectType": "StatementRef", "id": "AB-1"})
     files = {"a": lines([void]), "b": lines([statement(id="ab-1"), statement(id="ab-2")])}
-    assert fates(read_files(tmp_path, files)) == {"read": 1, "voided": 1, "voids another statement": 1}
+    assert statuses(read_files(tmp_path, files)) == {"read": 1, "voided": 1, "voids another statement": 1}
 
 
 def test_a_repeated_id_counts_once_at_its_first_time(tmp_path):
     catalogue = read(tmp_path, statement(id="a", time=at(9)), statement(id="a", time=at(1)))
     assert load(catalogue).events["time"].dt.minute().to_list() == [1]
-    assert fates(catalogue) == {"read": 1, "repeats another record": 1}
+    assert statuses(catalogue) == {"read": 1, "repeats another record": 1}
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_times(tmp_path, fields):
 def test_bad_times_are_rejected_and_never_guessed(tmp_path):
     times = [TIME, "03/04/2025 10:00", "2025-02-30T10:00:00Z", "1970-01-01T00:00:00Z", None]
     catalogue = read(tmp_path, *(statement(time=time) for time in times))
-    assert fates(catalogue) == {"read": 1, "rejected": 3, "no time": 1}
+    assert statuses(catalogue) == {"read": 1, "rejected": 3, "no time": 1}
 
 
 @pytest.mark.parametrize("relation", ["parent", "grouping"])
@@ -121,7 +121,7 @@ def test_the_course_is_a_parent_or_grouping_alone_or_in_a_list(tmp_path, relatio
 
 def test_a_statement_with_no_course_follows_its_resource(tmp_path):
     catalogue = read(tmp_path, statement(), statement(context=None), statement(thing=QUIZ, context=[]))
-    assert fates(catalogue) == {"read": 2, "outside any course": 1}
+    assert statuses(catalogue) == {"read": 2, "outside any course": 1}
 
 
 def test_a_log_with_no_course_is_one_run_named_after_its_folder(tmp_path):
@@ -209,4 +209,4 @@ def test_a_forum_keeps_its_posts_but_not_their_subjects(tmp_path):
 def test_an_unknown_verb_is_read_and_a_missing_one_is_rejected(tmp_path):
     catalogue = read(tmp_path, statement("pondered"), statement() | {"verb": {}}, statement() | {"object": 3})
     assert [line for line, _ in catalogue.tallies[0].rejected] == [2, 3]
-    assert fates(catalogue)["read"] == 1
+    assert statuses(catalogue)["read"] == 1

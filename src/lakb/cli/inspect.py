@@ -13,7 +13,7 @@ from lakb.errors import LakbError
 from lakb.text import counted
 
 if TYPE_CHECKING:
-    from lakb.pipeline.inspection import Entry, Inspection
+    from lakb.pipeline.inspection import Inspection
 
 NAMED_RUNS = 3
 
@@ -83,7 +83,7 @@ def _describe(inspection: Inspection) -> None:
         say(*(line for text in inspection.notes for line in wrapped("- ", text)))
 
 
-def _miners(runs: list[Entry]) -> list[Entry]:
+def _miners(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     verdicts: dict[str, dict[str | None, list[str]]] = {}
     for run in runs:
         for miner, lack in run["miners"].items():

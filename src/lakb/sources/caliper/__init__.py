@@ -8,18 +8,16 @@ import polars as pl
 
 from lakb.settings import Settings
 from lakb.sources.caliper.entity import Entity, Generated, Location, Membership, Record, Roles, seconds
-from lakb.sources.caliper.meaning import Directory, Happening, entity, iri
+from lakb.sources.caliper.mapping import Directory, Event, entity, iri
 from lakb.sources.files import SourceFile
+from lakb.sources.jsonlog.assign_run import assign_runs
+from lakb.sources.jsonlog.decoding import Decoding, read_rows
 from lakb.sources.jsonlog.log import Log, looked_up
-from lakb.sources.jsonlog.pieces import Decoding, read_rows
-from lakb.sources.jsonlog.placing import in_runs
 from lakb.sources.jsonlog.privacy import without_people
 from lakb.sources.jsonlog.reading import log_reader
 from lakb.sources.jsonlog.rows import Codes, Measures, Number, Row, percent
 from lakb.sources.jsonlog.stream import Layout
-from lakb.sources.reader import Batch as Batch
 from lakb.sources.reader import Ledger
-from lakb.sources.reader import Reader as Reader
 
 LAYOUT = Layout(
     Record,
@@ -32,21 +30,17 @@ _described = attrgetter(*Entity.__struct_fields__)
 
 
 def _log(files: Sequence[SourceFile], ledger: Ledger, settings: Settings) -> Log:
-    decoding = Decoding(LAYOUT, (entity, _happening, _attempt), _row)
-    rows, (agents, happenings, attempts) = read_rows(
-        files, decoding, ledger, settings.timezone, settings.workers
-    )
+    decoding = Decoding(LAYOUT, (entity, _event, _attempt), _row)
+    rows, (agents, events, attempts) = read_rows(files, decoding, ledger, settings.timezone, settings.workers)
     directory = Directory(attempts)
-    for found in {*agents, *(part for each in happenings for part in (each.object, each.group))}:
+    for found in {*agents, *(part for each in events for part in (each.object, each.group))}:
         directory.learn(found)
-    rows = _with_lengths_and_counts(rows, [directory.get(each.object) or Entity() for each in happenings])
-    actors, acts = map(directory.actor, agents), map(directory.act, happenings)
-    return without_people(in_runs(Log(rows, list(actors), list(acts)), files))
+    rows = _with_lengths_and_counts(rows, [directory.get(each.object) or Entity() for each in events])
+    actors, acts = map(directory.actor, agents), map(directory.act, events)
+    return without_people(assign_runs(Log(rows, list(actors), list(acts)), files))
 
 
-def _row(
-    agents: Codes[Entity | None], happenings: Codes[Happening], attempts: Codes[Entity], record: Record
-) -> Row:
+def _row(agents: Codes[Entity | None], events: Codes[Event], attempts: Codes[Entity], record: Record) -> Row:
     action, actor, generated, target = record.action, bytes(record.actor), record.generated, record.target
     measures: Measures | None = None
     if isinstance(generated, Generated):
@@ -57,14 +51,14 @@ def _row(
     elif isinstance(target, Location) and action in MOVING:
         position = seconds(target.current_time)
         measures = None, None, None, position if action in HALTING else None, position, None
-    happening = happenings[
+    event = events[
         action,
         bytes(record.object) if action else Entity(*_described(record)),
         bytes(record.group),
         record.membership.roles if isinstance(record.membership, Membership) else None,
         actor if action == "Graded" else None,
     ]
-    return record.id, record.event_time, agents[actor,], happening, measures
+    return record.id, record.event_time, agents[actor,], event, measures
 
 
 def _attempt(id_: str, owner: str | None, task: str | None, count: Number) -> Entity:
@@ -72,13 +66,13 @@ def _attempt(id_: str, owner: str | None, task: str | None, count: Number) -> En
     return Entity(id_, "Attempt", assignee=owner, assignable=task, count=count)
 
 
-def _happening(
+def _event(
     action: str | None, thing: bytes | Entity, group: bytes, roles: Roles, grader: bytes | None
-) -> Happening:
+) -> Event:
     agent = entity(grader) if grader else None
     found = entity(thing) if isinstance(thing, bytes) else thing
     by_person = bool(agent and agent.type == "Person")
-    return Happening(action and action.rpartition("#")[2], found, entity(group), roles, by_person)
+    return Event(action and action.rpartition("#")[2], found, entity(group), roles, by_person)
 
 
 def _with_lengths_and_counts(rows: pl.DataFrame, objects: list[Entity]) -> pl.DataFrame:

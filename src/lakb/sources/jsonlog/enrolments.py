@@ -2,13 +2,12 @@
 
 import polars as pl
 
-from lakb.sources.jsonlog.log import SCORE, Log, looked_up
-from lakb.sources.jsonlog.moments import day
+from lakb.sources.jsonlog.log import SCORE, Log, day, looked_up
 from lakb.sources.roster import KNOWN_AS
 
 
-def said_of_people(log: Log, rows: pl.DataFrame) -> pl.DataFrame:
-    """Every change of enrolment in `rows`, and the first sight of each listing, name and teacher."""
+def enrolment_facts(log: Log, rows: pl.DataFrame) -> pl.DataFrame:
+    """Every change of enrolment in `rows`, and the first mention of each listing, name and teacher."""
     staff = pl.lit("staff")
     changes = rows.filter(log.act(pl.col("enrolment") != "listed")).select(
         "run",
@@ -30,12 +29,12 @@ def said_of_people(log: Log, rows: pl.DataFrame) -> pl.DataFrame:
     # Someone who enrols themselves is logged as their own instructor.
     taught = rows.filter(log.act("teacher") != pl.col("person"))
     teachers = taught.select("run", "time", person=log.act("teacher"), role=staff)
-    sights = pl.concat([seen, teachers], how="diagonal").group_by("run", "person", "role", "name")
-    return pl.concat([changes, sights.agg(pl.min("time"))], how="diagonal")
+    mentions = pl.concat([seen, teachers], how="diagonal").group_by("run", "person", "role", "name")
+    return pl.concat([changes, mentions.agg(pl.min("time"))], how="diagonal")
 
 
 def known_as(log: Log, rows: pl.LazyFrame, people: pl.Series, zone: str) -> pl.DataFrame:
-    """People's other ids, in each run from their first sight. `rows` has positions in `people`."""
+    """People's other ids, in each run from their first mention. `rows` has positions in `people`."""
     pairs = [(person, id_) for person, ids in log.other_ids.items() for id_ in sorted(ids)]
     nth = pl.int_range(1, pl.len() + 1).over("person")
     ids = (
@@ -50,21 +49,21 @@ def known_as(log: Log, rows: pl.LazyFrame, people: pl.Series, zone: str) -> pl.D
     actors = actors.select(looked_up(runs, "run"), looked_up(people, "person").alias("person"), "time")
     taught = rows.filter(log.act(pl.col("teacher").is_not_null())).group_by("act").agg(pl.min("time"))
     teachers = taught.collect().select(log.act("run"), log.act("teacher").alias("person"), "time")
-    sights = pl.concat([actors, teachers]).group_by("run", "person").agg(recorded=day(pl.min("time"), zone))
-    return sights.join(ids, on="person").sort("run", "person")
+    mentions = pl.concat([actors, teachers]).group_by("run", "person").agg(recorded=day(pl.min("time"), zone))
+    return mentions.join(ids, on="person").sort("run", "person")
 
 
 def enrolments(said: pl.DataFrame, zone: str) -> pl.DataFrame:
     """The table holds days, so the order of what happened within one day is settled here."""
 
-    def is_overtaken(later: pl.Expr) -> pl.Expr:
+    def is_superseded(later: pl.Expr) -> pl.Expr:
         last = pl.when(later).then("time").max().over("run", "person", "recorded")
         return (last > pl.col("time")).fill_null(False)
 
     joined, left = (pl.col("enrolment").eq_missing(word) for word in ("joined", "left"))
     rows = said.with_columns(recorded=day(pl.col("time"), zone)).with_columns(
-        *(pl.when(~is_overtaken(pl.col(name).is_not_null())).then(name) for name in ("grade", "outcome")),
+        *(pl.when(~is_superseded(pl.col(name).is_not_null())).then(name) for name in ("grade", "outcome")),
         enrolled=pl.when(joined).then("recorded"),
-        withdrawn=pl.when(left & ~is_overtaken(joined)).then("recorded"),
+        withdrawn=pl.when(left & ~is_superseded(joined)).then("recorded"),
     )
     return rows.drop("time", "enrolment").sort(pl.all())

@@ -1,4 +1,4 @@
-"""All the records of one format, as numbers that point at their meanings."""
+"""All the records of one format, with their actors and acts dictionary-encoded."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -43,6 +43,10 @@ class Log:
         attempt = pl.when(pl.col("resource").is_not_null()).then("attempt")
         scored = self.act(attempt.is_not_null()) & pl.col("score").is_not_null()
         return scored | self.act(attempt.eq_missing("submitted"))
+
+
+def day(time: pl.Expr, zone: str) -> pl.Expr:
+    return time.dt.convert_time_zone(zone).dt.date()
 
 
 def looked_up(values: pl.Series, code: str, dtype: pl.DataType | None = None) -> pl.Expr:

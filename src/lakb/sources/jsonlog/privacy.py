@@ -25,8 +25,8 @@ def without_people(log: Log, fields: Sequence[str] = EXPORTED) -> Log:
     """The log with its own people's ids and names masked in IRIs, and with no title that holds one.
 
     A full name, an address or a code of letters and digits gives someone away wherever it stands. A plain
-    word may be there by chance, so counts only in something that this person used. Platforms number people
-    and things alike, so a number counts only if hardly anyone else used it too.
+    word may be there by chance, so it is masked only in a resource that this person used. Platforms number
+    people and resources alike, so a number is masked only if hardly anyone else used the resource.
     """
     owners: dict[Words, set[int]] = defaultdict(set)
     for code, actor in enumerate(log.actors):
@@ -61,7 +61,7 @@ def without_people(log: Log, fields: Sequence[str] = EXPORTED) -> Log:
     for code, found in suspects.items():
         for name, text in found.items():
             used_by = set() if name in ("run", "course") else users[text]
-            spans = [span for *span, label in mentions(text) if _tells(label, owners[label], used_by)]
+            spans = [span for *span, label in mentions(text) if _identifies(label, owners[label], used_by)]
             if spans:
                 safe = None if name in ("title", "course") else _masked(text, spans)
                 acts[code] = msgspec.structs.replace(acts[code], **{name: safe})
@@ -79,7 +79,7 @@ def _labels(person: str | None, name: str | None) -> Iterator[Words]:
                 yield (words[-1], *words[:-1])
 
 
-def _tells(label: Words, owners: set[int], users: set[int]) -> bool:
+def _identifies(label: Words, owners: set[int], users: set[int]) -> bool:
     joined, is_theirs = "".join(label), not owners.isdisjoint(users)
     if joined.isdigit():
         return is_theirs and len(users) <= FEW_USERS

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
+from lakb.sources.jsonlog.decoding import collector_paused
 from lakb.sources.jsonlog.log import Log
-from lakb.sources.jsonlog.pieces import collector_paused
 from lakb.sources.jsonlog.stream import Layout
 from lakb.sources.jsonlog.tables import tables
 from lakb.sources.reader import Batch, Ledger, Reader

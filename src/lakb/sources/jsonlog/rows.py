@@ -9,9 +9,11 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import polars as pl
 
-from lakb.sources.jsonlog.moments import moments
+from lakb.sources.table.times import parse_iso
 
-REMEMBERED = 1 << 17
+CACHE_SIZE = 1 << 17
+FIRST_YEAR = 1990
+"""An earlier time comes from a clock that was never set."""
 
 Number = float | str | bool | None
 """A field that should be a number. Exporters also write it as text, and `false` for none."""
@@ -32,30 +34,25 @@ MEASURES = {
 Row = tuple[str | None, str | None, int, int, Measures | None]
 """A record's id and time as written, the codes of its actor and its act, and its measures if it has any."""
 
-Meaning = TypeVar("Meaning", bound=Hashable)
+Value = TypeVar("Value", bound=Hashable)
 
 
-class Codes(dict[tuple[Any, ...], int], Generic[Meaning]):
-    """`codes[fields]` numbers the meaning of some fields. Each combination is interpreted only once."""
+class Codes(dict[tuple[Any, ...], int], Generic[Value]):
+    """Dictionary encoding: `codes[fields]` is the number of `interpret(*fields)`, which is memoised."""
 
-    def __init__(self, interpret: Callable[..., Meaning]) -> None:
+    def __init__(self, interpret: Callable[..., Value]) -> None:
         self._interpret = interpret
-        self._numbers: dict[Meaning, int] = {}
+        self._numbers: dict[Value, int] = {}
 
     def __missing__(self, fields: tuple[Any, ...]) -> int:
-        if len(self) >= REMEMBERED:
+        if len(self) >= CACHE_SIZE:
             self.clear()
         code = self[fields] = self._numbers.setdefault(self._interpret(*fields), len(self._numbers))
         return code
 
     @property
-    def count(self) -> int:
-        """How many meanings there are."""
-        return len(self._numbers)
-
-    @property
-    def meanings(self) -> list[Meaning]:
-        """In the order of their codes."""
+    def distinct(self) -> list[Value]:
+        """The values, in the order of their codes."""
         return list(self._numbers)
 
 
@@ -63,8 +60,13 @@ def frame_of(files: list[int], lines: list[int], cells: list[Any], zone: str) ->
     """`cells` holds one `Row` after another."""
     ids, times, actors, acts, measures = (cells[offset::5] for offset in range(5))
     codes = {"file": files, "line": lines, "actor": actors, "act": acts}
+    written = pl.Series(times, dtype=pl.String)
+    time = pl.lit(parse_iso(written, zone))
+    plausible = (time.dt.year() >= FIRST_YEAR).fill_null(False)
     frame = pl.DataFrame(codes, schema=dict.fromkeys(codes, pl.UInt32)).with_columns(
-        **moments(pl.Series(times, dtype=pl.String), zone), id=identifiers(pl.Series(ids, dtype=pl.String))
+        time=pl.when(plausible).then(time),
+        bad_time=~plausible & (written != "").fill_null(False),
+        id=identifiers(pl.Series(ids, dtype=pl.String)),
     )
     present = pl.Series(list(map(bool, measures)), dtype=pl.Boolean)
     position = pl.select(pl.when(present).then(present.cum_sum() - 1)).to_series()

@@ -26,7 +26,7 @@ SAMPLE_LINES = 20
 UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 Texts = tuple[list[bytes], Sequence[int]]
-"""Pieces of JSON, and the line on which each starts."""
+"""JSON texts, and the line on which each starts."""
 Rejected = list[tuple[int, str]]
 
 _ARRAY = re.compile(rb"\s*\[\s*(?:[{\[\]]|$)")

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
 from lakb.sources.jsonlog.acts import Act
+from lakb.sources.jsonlog.decoding import Decoding, read_rows
 from lakb.sources.jsonlog.log import Log
-from lakb.sources.jsonlog.pieces import Decoding, read_rows
 from lakb.sources.jsonlog.privacy import without_people
 from lakb.sources.jsonlog.reading import log_reader
 from lakb.sources.jsonlog.rows import Codes, Measures, Row, percent
 from lakb.sources.jsonlog.stream import Layout
 from lakb.sources.openedx.accounts import Account, account, with_usernames
 from lakb.sources.openedx.event import Context, Event, Payload, payload
-from lakb.sources.openedx.meaning import (
+from lakb.sources.openedx.mapping import (
     ABOUT_ANOTHER,
     ENDING,
     HALTING,
@@ -24,9 +24,7 @@ from lakb.sources.openedx.meaning import (
     UNWANTED,
     interpret,
 )
-from lakb.sources.reader import Batch as Batch
 from lakb.sources.reader import Ledger
-from lakb.sources.reader import Reader as Reader
 
 LAYOUT = Layout(
     Event,

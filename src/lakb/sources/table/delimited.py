@@ -155,7 +155,9 @@ def _untidy(
             mended.append([*(cell or None for cell in (cells + [""] * width)[:width]), number])
         else:
             fault = (
-                f"the row has {len(cells)} cells and the header {width}." if closed else "a quote is astray."
+                f"the row has {len(cells)} cells and the header {width}."
+                if closed
+                else "a quotation mark is not closed."
             )
             malformed += [(number + extra, fault) for extra in range(text.count("\n"))]
     if mended:

@@ -12,7 +12,7 @@ from lakb.sources.table.times import Calendar, each_distinct
 
 NOTHING = ("-", "–", "—", "na", "n/a", "nan", "nat", "null", "none")
 """Ways of writing that a number, a date or a choice is missing."""
-HOLES = ("#N/A", "\\N", "NULL", "?")
+NULLS = ("#N/A", "\\N", "NULL", "?")
 """What spreadsheets, databases and data sets write for any missing value, an id included."""
 
 
@@ -60,8 +60,8 @@ class Rows:
         if values.dtype.is_float():  # pandas stores whole ids as floats once one is missing.
             values = values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         values = values.cast(pl.String)
-        if (holes := values.is_in(HOLES)).any():
-            values = values.set(holes, None)
+        if (nulls := values.is_in(NULLS)).any():
+            values = values.set(nulls, None)
         if required:
             self.reject(values.is_null(), at, "is empty.")
         return values

@@ -14,7 +14,8 @@ from lakb.sources.table.rows import Rows
 from lakb.sources.table.sheets import Sheet, fold, sheets
 from lakb.sources.table.times import Calendar
 
-HOPELESS_ROWS = 100_000
+MAX_REJECTED_ROWS = 100_000
+"""Past this, the share of rejected rows is checked at once, and not only at the end of the file."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Table:
             if len(rows):
                 yield rows
                 tally.read += int(rows.alive.sum())
-            if len(tally.rejected) > HOPELESS_ROWS:
+            if len(tally.rejected) > MAX_REJECTED_ROWS:
                 tally.refuse_if_mostly_bad(self.settings.reading.max_rejected)
 
 

@@ -1,6 +1,7 @@
 """Dates and times as people write them. Each distinct day and clock time is worked out once."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -11,7 +12,6 @@ from lakb.records import TIME
 from lakb.settings import Settings
 from lakb.sources.table.days import NoYearError, numeric_parts, parse_day
 
-_ISO = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d")
 _CLOCK = (
     r"(?i)^(?<h>\d{1,2}):(?<m>\d\d)(?::(?<s>\d\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?\s?m\.?|uhr|h)?\s*"
     r"(?<zone>(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zh>\d\d?):?(?<zm>\d\d)?)?)$"
@@ -22,15 +22,36 @@ _SPREADSHEET_1970 = 25_569
 
 
 def localised(local: pl.Series, zone: str) -> pl.Series:
-    """Wall-clock times in `zone`, as UTC. An hour that comes twice is its first; a skipped one, the next."""
+    """Wall-clock times in `zone`, as UTC. A repeated hour is taken as its first, a skipped one as the next."""
 
-    def placed(times: pl.Series) -> pl.Series:
+    def to_utc(times: pl.Series) -> pl.Series:
         return times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").cast(TIME)
 
-    times = placed(local.cast(_LOCAL))
+    times = to_utc(local.cast(_LOCAL))
     if times.null_count() > local.null_count():
-        times = times.fill_null(placed(local.cast(_LOCAL).dt.offset_by("1h")))
+        times = times.fill_null(to_utc(local.cast(_LOCAL).dt.offset_by("1h")))
     return times
+
+
+def parse_iso(texts: pl.Series, zone: str) -> pl.Series:
+    """ISO 8601 dates and times in UTC, null for any other text. A time with no offset is in `zone`."""
+    if not texts.str.contains(r"^\s*\d{4}-\d\d-\d\d").any():
+        return _none(texts)
+    import pyarrow
+
+    # Arrow is ten times as fast as Polars, but takes only a column in which all have an offset, or none has.
+    has_offset = texts.drop_nulls().head(1).str.contains(r":.*[Z+-]").item()
+    with suppress(pyarrow.ArrowInvalid):
+        times = texts.to_arrow().cast(pyarrow.timestamp("us", "UTC" if has_offset else None))
+        return _in_utc(pl.Series(times), zone)
+    text = texts.str.strip_chars().str.to_uppercase().str.replace(r"^(.{10})$", "${1}T00:00")
+    text = text.str.replace(r"^(.{10})[T ](\d\d:\d\d)($|[Z+-])", "${1}T${2}:00${3}")
+    text = text.str.replace(r"^(.{10}) ", "${1}T").str.replace(",", ".").str.replace(" ?UTC$", "Z")
+    offset, local = (
+        text.str.to_datetime(f"%Y-%m-%dT%H:%M:%S%.f{ending}", time_unit="us", strict=False, cache=False)
+        for ending in ("%#z", "")
+    )
+    return _in_utc(offset, zone).fill_null(_in_utc(local, zone))
 
 
 def each_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -55,28 +76,19 @@ class Calendar:
 
     def parse(self, values: pl.Series, place: Callable[[str], str]) -> pl.Series:
         """Times in UTC, null where there is none. `place` says where a text is, for messages."""
+        zone = self.settings.timezone
         if values.dtype.is_temporal():
-            return self._in_utc(values) if values.dtype in (pl.Date, pl.Datetime) else _none(values)
+            return _in_utc(values, zone) if values.dtype in (pl.Date, pl.Datetime) else _none(values)
         texts = values.cast(pl.String)
-        times, first = _none(texts), texts.drop_nulls().head(1)
-        for spelling in _ISO:
-            if first.str.to_datetime(spelling, time_unit="us", strict=False).count():
-                times = self._in_utc(texts.str.to_datetime(spelling, time_unit="us", strict=False))
-                break
-        for attempt in (self._counted, lambda rest: self._spelled(rest, place)):
+        times = parse_iso(texts, zone)
+        for attempt in (self._from_numbers, lambda rest: self._from_text(rest, place)):
             if times.count() < texts.count():
                 missed = times.is_null() & texts.is_not_null()
                 found = attempt(texts.filter(missed))
                 times = found if len(found) == len(times) else times.scatter(missed.arg_true(), found)
         return times
 
-    def _in_utc(self, times: pl.Series) -> pl.Series:
-        zoned = getattr(times.dtype, "time_zone", None)
-        times = times.cast(TIME) if zoned else localised(times, self.settings.timezone)
-        # Polars reads "18-05-06" as a day in the year 18.
-        return pl.select(pl.when(times.dt.year().is_between(1969, 2200)).then(times)).to_series()
-
-    def _counted(self, texts: pl.Series) -> pl.Series:
+    def _from_numbers(self, texts: pl.Series) -> pl.Series:
         """Unix seconds or milliseconds, a spreadsheet's day number, or 20240131."""
         number = texts.cast(pl.Float64, strict=False)
         if number.count() < len(texts) and texts.head(100).str.contains(r"^\d+,\d+$").any():
@@ -95,9 +107,9 @@ class Calendar:
             (seconds.round().cast(pl.Int64) * _SECOND).cast(_LOCAL),
             pl.when(texts.str.len_bytes() == 8).then(texts.str.to_date("%Y%m%d", strict=False).cast(_LOCAL)),
         )
-        return times.fill_null(self._in_utc(pl.select(local).to_series()))
+        return times.fill_null(_in_utc(pl.select(local).to_series(), self.settings.timezone))
 
-    def _spelled(self, texts: pl.Series, place: Callable[[str], str]) -> pl.Series:
+    def _from_text(self, texts: pl.Series, place: Callable[[str], str]) -> pl.Series:
         day, clock = _split(texts)
         midnight = (
             each_distinct(day, lambda distinct: self._days(distinct, place)).cast(_LOCAL).cast(pl.Int64)
@@ -128,6 +140,12 @@ class Calendar:
                 "Give the course's first day with --start."
             ) from None
         return pl.Series([self.days[text] for text in texts], dtype=pl.Date)
+
+
+def _in_utc(times: pl.Series, zone: str) -> pl.Series:
+    times = times.cast(TIME) if getattr(times.dtype, "time_zone", None) else localised(times, zone)
+    # Polars reads "18-05-06" as a day in the year 18.
+    return pl.select(pl.when(times.dt.year().is_between(1969, 2199)).then(times)).to_series()
 
 
 def _none(like: pl.Series) -> pl.Series:

@@ -8,18 +8,16 @@ import polars as pl
 
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
+from lakb.sources.jsonlog.assign_run import assign_runs
+from lakb.sources.jsonlog.decoding import Decoding, read_rows
 from lakb.sources.jsonlog.log import Log
-from lakb.sources.jsonlog.pieces import Decoding, read_rows
-from lakb.sources.jsonlog.placing import in_runs
 from lakb.sources.jsonlog.privacy import without_people
 from lakb.sources.jsonlog.reading import log_reader
 from lakb.sources.jsonlog.rows import Codes, Measures, Row, percent
 from lakb.sources.jsonlog.stream import Layout
-from lakb.sources.reader import Batch as Batch
 from lakb.sources.reader import Ledger
-from lakb.sources.reader import Reader as Reader
 from lakb.sources.xapi.agents import Identity, identify, resolve
-from lakb.sources.xapi.meaning import Meaning, interpret
+from lakb.sources.xapi.mapping import Mapped, interpret
 from lakb.sources.xapi.statement import Context, Result, Statement, Video
 
 LAYOUT = Layout(Statement, re.compile(r'"(?:verb|actor)"\s*:\s*\{|"statements"\s*:\s*\['), "statements")
@@ -29,34 +27,34 @@ NO_CONTEXT, NO_RESULT, NO_VIDEO = Context(), Result(), Video()
 
 def _log(files: Sequence[SourceFile], ledger: Ledger, settings: Settings) -> Log:
     decoding = Decoding(LAYOUT, (identify, interpret), _row)
-    rows, (agents, meanings) = read_rows(files, decoding, ledger, settings.timezone, settings.workers)
-    actors, other_ids = resolve(_by_first_sight(rows, agents, meanings))
+    rows, (agents, mapped) = read_rows(files, decoding, ledger, settings.timezone, settings.workers)
+    actors, other_ids = resolve(_by_first_mention(rows, agents, mapped))
     acts = [
         msgspec.structs.replace(act, teacher=actors[teacher].person) if teacher else act
-        for act, teacher in meanings
+        for act, teacher in mapped
     ]
-    log = in_runs(Log(rows, [actors[agent] for agent in agents], acts, other_ids), files)
+    log = assign_runs(Log(rows, [actors[agent] for agent in agents], acts, other_ids), files)
     return without_people(log)
 
 
-def _by_first_sight(rows: pl.DataFrame, agents: list[Identity], meanings: list[Meaning]) -> list[Identity]:
+def _by_first_mention(rows: pl.DataFrame, agents: list[Identity], mapped: list[Mapped]) -> list[Identity]:
     """Every actor and instructor. Sites settle ties, so that the order of the statements does not matter."""
-    sights = [
+    mentions = [
         (time, found.site or "", found)
-        for code, identities in (("actor", agents), ("act", [teacher for _, teacher in meanings]))
+        for code, identities in (("actor", agents), ("act", [teacher for _, teacher in mapped]))
         for at, time in rows.group_by(code).agg(pl.min("time").to_physical().fill_null(2**62)).iter_rows()
         if (found := identities[at])
     ]
-    return [found for *_, found in sorted(sights, key=lambda sight: sight[:2])]
+    return [found for *_, found in sorted(mentions, key=lambda mention: mention[:2])]
 
 
-def _row(agents: Codes[Identity], meanings: Codes[Meaning], statement: Statement) -> Row:
+def _row(agents: Codes[Identity], mapped: Codes[Mapped], statement: Statement) -> Row:
     context, verb = statement.context or NO_CONTEXT, statement.verb.id if statement.verb else None
     return (
         statement.id,
         statement.timestamp or statement.stored,
         agents[bytes(statement.actor),],
-        meanings[verb, bytes(statement.object), bytes(context.activities), bytes(context.instructor)],
+        mapped[verb, bytes(statement.object), bytes(context.activities), bytes(context.instructor)],
         _measures(verb, statement.result or NO_RESULT, context.extensions or NO_VIDEO)
         if statement.result or context.extensions
         else None,

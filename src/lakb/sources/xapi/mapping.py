@@ -1,4 +1,4 @@
-"""What a verb, an object and its context mean. Profiles differ in their IRIs but share the last word."""
+"""Map a verb, an object and its context to an `Act`. Profiles differ in their IRIs but share the last word."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ OUTCOMES = {"passed": "pass", "failed": "fail"}
 SUBMITTING = {"submit", "submitted"}
 MARKING = {"scored", "graded", "assessed"}
 POSTING = {"create", "created", "posted", "replied", "commented", "asked"}
-DONE_TO_THEM = {
+PASSIVE = {
     "receive",
     "received",
     "locked",
@@ -51,7 +51,7 @@ COURSE_IRI = re.compile(r"(?:^|/)(?:course|ccx)-v1:[^/]+/?$|/course/view\.php\?i
 _OBJECT, _ACTIVITIES = msgspec.json.Decoder(Activity), msgspec.json.Decoder(Activities | Empty)
 
 
-class Meaning(NamedTuple):
+class Mapped(NamedTuple):
     """An act and its instructor: only the whole log can settle who that is."""
 
     act: Act
@@ -73,19 +73,19 @@ class Thing:
         return self.type in PERSONAL or self.iri.endswith("#feedback") or not shared_iri(self.iri)
 
 
-def interpret(verb_iri: str | None, target: bytes, activities: bytes, instructor: bytes) -> Meaning:
+def interpret(verb_iri: str | None, target: bytes, activities: bytes, instructor: bytes) -> Mapped:
     try:
         activity, above = _OBJECT.decode(target), _context(activities)
     except UNDECODABLE:
-        return Meaning(Act(rejected="The object or the context's activities are missing or malformed."))
+        return Mapped(Act(rejected="The object or the context's activities are missing or malformed."))
     verb = _word(verb_iri)
     if not verb:
-        return Meaning(Act(rejected="The statement has no verb."))
+        return Mapped(Act(rejected="The statement has no verb."))
     if verb == "voided":
-        return Meaning(Act(voids=activity.id, left_out="voids another statement"))
+        return Mapped(Act(voids=activity.id, left_out="voids another statement"))
     if activity.kind in (None, "Activity"):
         if not activity.id:
-            return Meaning(Act(rejected="The object has no id."))
+            return Mapped(Act(rejected="The object has no id."))
         thing = _thing(activity)
     else:
         thing = Thing(activity.id or "", "person" if activity.kind in ("Agent", "Group") else "note", None)
@@ -101,7 +101,7 @@ def interpret(verb_iri: str | None, target: bytes, activities: bytes, instructor
     if facts.get("attempt") and verb in MARKING and (teacher or facts["kind"] == "tutor"):
         facts |= {"attempt": "marked", "event": False}
     untyped = [shared_iri(each.iri) for each in above if not each.type]
-    return Meaning(Act(verb, **_run(course), **facts, container=untyped[-1] if untyped else None), teacher)
+    return Mapped(Act(verb, **_run(course), **facts, container=untyped[-1] if untyped else None), teacher)
 
 
 def _run(course: Thing | None) -> dict[str, Any]:
@@ -144,7 +144,7 @@ def _of_content(verb: str, chain: list[Thing]) -> dict[str, Any]:
     shown = next(iter(holders), None) if thing.is_personal or is_question or in_forum else thing
     kind = "tutor" if (shown or thing).type in TUTOR_MARKED else "computer"
     facts: dict[str, Any] = {
-        "event": verb not in DONE_TO_THEM,
+        "event": verb not in PASSIVE,
         "activity": (shown or thing).type,
         "staff": verb in AUTHORING and thing.type in SECTIONS,
     }

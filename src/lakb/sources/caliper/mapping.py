@@ -1,4 +1,4 @@
-"""What a Caliper event means, given all that the log says about its entities."""
+"""Map a Caliper event to an `Act`, given all that the log says about its entities."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ UNREADABLE = Entity(type="unreadable")
 _ENTITY = msgspec.json.Decoder(Entity | str | None)
 
 
-class Happening(NamedTuple):
+class Event(NamedTuple):
     """An event without its actor and time; or, with no action, the description of `object`."""
 
     action: str | None
@@ -94,8 +94,8 @@ class Directory:
             return Actor(found.id, found.name)
         return Actor(left_out=SYSTEM if found.type == "SoftwareApplication" else GROUP)
 
-    def act(self, happening: Happening) -> Act:
-        action, thing, group, roles, by_person = happening
+    def act(self, event: Event) -> Act:
+        action, thing, group, roles, by_person = event
         chain = list(self.chain(thing))
         if not chain or group == UNREADABLE:
             return Act(rejected="The record's object or group is missing or malformed.")

@@ -15,7 +15,7 @@ from lakb.sources.jsonlog.rows import Codes
 SITES = ("lms", "application", "SoftwareApplication")
 
 
-def in_runs(log: Log, files: Sequence[SourceFile]) -> Log:
+def assign_runs(log: Log, files: Sequence[SourceFile]) -> Log:
     """A record goes to the only course that has its resource.
 
     Failing that, in a file that names no course its container is the run; and where no file names one, the
@@ -42,4 +42,4 @@ def in_runs(log: Log, files: Sequence[SourceFile]) -> Log:
     lost = log.rows.select("file", "act").filter(~named)
     found = pl.Series(list(map(placed.__getitem__, lost.iter_rows())), dtype=pl.UInt32) + len(log.acts)
     codes = log.rows["act"].scatter((~named).arg_true(), found)
-    return replace(log, rows=log.rows.with_columns(codes), acts=[*log.acts, *placed.meanings])
+    return replace(log, rows=log.rows.with_columns(codes), acts=[*log.acts, *placed.distinct])

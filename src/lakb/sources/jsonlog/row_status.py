@@ -7,16 +7,16 @@ import polars as pl
 
 from lakb.sources.jsonlog.acts import OUTSIDE
 from lakb.sources.jsonlog.log import Log
-from lakb.sources.jsonlog.moments import BAD_TIME
 from lakb.sources.jsonlog.rows import identifiers
 from lakb.sources.reader import Tally
 
+BAD_TIME = "The time is not an ISO 8601 date and time between 1990 and 2200."
 UNDATED = "no time"
 VOIDED = "voided"
 REPEATED = "repeats another record"
 
 
-def account(log: Log, rows: pl.DataFrame, tallies: Sequence[Tally]) -> pl.Series:
+def tally_rows(log: Log, rows: pl.DataFrame, tallies: Sequence[Tally]) -> pl.Series:
     """Whether each of `rows`, which are the log's with their `person`, is read."""
     acts, actors = log.act_table, log.actor_table
     rejections = {BAD_TIME, *acts["rejected"].drop_nulls(), *actors["rejected"].drop_nulls()}
@@ -28,29 +28,29 @@ def account(log: Log, rows: pl.DataFrame, tallies: Sequence[Tally]) -> pl.Series
         *acts["left_out"].drop_nulls(),
         *actors["left_out"].drop_nulls(),
     }
-    fates = pl.Enum(sorted(rejections | omissions))
+    statuses = pl.Enum(sorted(rejections | omissions))
 
-    def fate(reason: str, condition: pl.Expr) -> pl.Expr:
-        return pl.when(condition).then(pl.lit(reason, fates))
+    def status(reason: str, condition: pl.Expr) -> pl.Expr:
+        return pl.when(condition).then(pl.lit(reason, statuses))
 
     nobody = pl.col("person").is_null()
     is_listing = pl.col("enrolment").is_not_null() & pl.col("enrolment").ne_missing("left")
     needs_time = ~(log.act(pl.col("thread").is_not_null() | is_listing) | log.is_attempt)
     rows = rows.with_columns(
-        fate=pl.coalesce(
-            log.act("rejected", fates),
-            log.act("left_out", fates),
-            pl.when(nobody).then(log.actor("rejected", fates)),
-            fate(BAD_TIME, pl.col("bad_time")),
-            fate(VOIDED, pl.col("id").is_in(identifiers(acts["voids"]).drop_nulls().implode())),
-            pl.when(nobody).then(log.actor("left_out", fates)),
-            fate(OUTSIDE, log.act(pl.col("run").is_null())),
-            fate(UNDATED, pl.col("time").is_null() & needs_time),
+        status=pl.coalesce(
+            log.act("rejected", statuses),
+            log.act("left_out", statuses),
+            pl.when(nobody).then(log.actor("rejected", statuses)),
+            status(BAD_TIME, pl.col("bad_time")),
+            status(VOIDED, pl.col("id").is_in(identifiers(acts["voids"]).drop_nulls().implode())),
+            pl.when(nobody).then(log.actor("left_out", statuses)),
+            status(OUTSIDE, log.act(pl.col("run").is_null())),
+            status(UNDATED, pl.col("time").is_null() & needs_time),
         )
     )
-    rows = rows.with_columns(rows["fate"].scatter(_repeats(log, rows), REPEATED))
-    _enter(rows.lazy(), rejections, tallies)
-    return rows["fate"].is_null()
+    rows = rows.with_columns(rows["status"].scatter(_repeats(log, rows), REPEATED))
+    _count(rows.lazy(), rejections, tallies)
+    return rows["status"].is_null()
 
 
 def _repeats(log: Log, rows: pl.DataFrame) -> pl.Series:
@@ -61,7 +61,7 @@ def _repeats(log: Log, rows: pl.DataFrame) -> pl.Series:
     """
     which = pl.coalesce("id", pl.col("time").cast(pl.UInt64))
     what = log.act(pl.struct("verb", "run", "resource", "post").hash())
-    key = pl.when(pl.col("fate").is_null(), which.is_not_null()).then(
+    key = pl.when(pl.col("status").is_null(), which.is_not_null()).then(
         which.hash(1) ^ pl.col("person").hash(2) ^ what
     )
     keys = rows.select(key).to_series()
@@ -80,12 +80,12 @@ def _repeats(log: Log, rows: pl.DataFrame) -> pl.Series:
     return alike.filter(rising <= rising.cum_max().shift())["index"]
 
 
-def _enter(rows: pl.LazyFrame, rejections: set[str], tallies: Sequence[Tally]) -> None:
-    rejected = pl.col("fate").is_in(rejections).fill_null(False)
-    for file, line, reason in rows.filter(rejected).select("file", "line", "fate").collect().iter_rows():
+def _count(rows: pl.LazyFrame, rejections: set[str], tallies: Sequence[Tally]) -> None:
+    rejected = pl.col("status").is_in(rejections).fill_null(False)
+    for file, line, reason in rows.filter(rejected).select("file", "line", "status").collect().iter_rows():
         tallies[file].rejected.append((line, reason))
-    counts = rows.filter(~rejected).group_by("file", "fate").agg(pl.len(), pl.col("score").is_nan().sum())
-    for file, reason, count, unscaled in counts.sort("file", "fate").collect().iter_rows():
+    counts = rows.filter(~rejected).group_by("file", "status").agg(pl.len(), pl.col("score").is_nan().sum())
+    for file, reason, count, unscaled in counts.sort("file", "status").collect().iter_rows():
         if reason:
             tallies[file].leave_out(reason, count)
             continue

@@ -1,4 +1,4 @@
-"""What each kind of tracking event means."""
+"""Map each kind of tracking event to an `Act`."""
 
 import re
 from functools import lru_cache
@@ -8,9 +8,9 @@ from lakb.sources.jsonlog.acts import OUTSIDE, SYSTEM, Act
 from lakb.sources.openedx.event import NO_PAYLOAD, Module, Payload
 from lakb.sources.openedx.keys import block_in, block_key, course_in, course_of, page_in
 
-TWIN = "also logged by the server"
+LOGGED_TWICE = "also logged by the server"
 BACKGROUND = "background request"
-UNWANTED = {"problem_graded": TWIN, "page_close": BACKGROUND}
+UNWANTED = {"problem_graded": LOGGED_TWICE, "page_close": BACKGROUND}
 
 ENROLMENTS = {
     "edx.course.enrollment.activated": "joined",
@@ -94,7 +94,7 @@ def interpret(
     if TEACHING_EVENT.match(name):
         return Act(**common, enrolment="listed", staff=True)
     if name == "problem_check" and source == "browser":
-        return Act(left_out=TWIN)
+        return Act(left_out=LOGGED_TWICE)
     if name not in ABOUT_ANOTHER and (source == "task" or AUTOMATIC.match(name)):
         return Act(left_out=SYSTEM)
 
@@ -117,7 +117,7 @@ def interpret(
         return Act(**common, attempt="marked")
     if name == BLOCK_GRADE:
         if kind == "problem":
-            return Act(left_out=TWIN)
+            return Act(left_out=LOGGED_TWICE)
         tutor = kind in ("openassessment", "edx_sga", "staffgradedxblock")
         return Act(
             **common, attempt="marked" if tutor else "if scored", kind="tutor" if tutor else "computer"
