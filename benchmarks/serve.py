@@ -22,8 +22,9 @@ from urllib.parse import urlencode
 import psutil
 
 import lakb
+from lakb.web.links import address
 from lakb.web.publishing import Target, publish
-from lakb.web.rendering import RUN_VIEWS, address
+from lakb.web.views import RUN_VIEWS
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from answers import bound_text, rows_of

@@ -9,7 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 from programs import program
 from servers import TOKEN, serving
 
-from lakb.web.rendering import RUN_VIEWS, address
+from lakb.web.links import address
+from lakb.web.views import RUN_VIEWS
 
 MARKUP = """</title></svg><img src=x onerror="alert(1)"><b>Ünï & 'co'</b>"""
 RUN = "Org/<i>1</i> ?#%20&+"

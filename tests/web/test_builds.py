@@ -11,7 +11,7 @@ from pyoxigraph import CanonicalizationAlgorithm, Dataset, RdfFormat, Store, par
 from servers import serving
 
 import lakb
-from lakb.web.rendering import RUN_VIEWS
+from lakb.web.views import RUN_VIEWS
 
 AS_OF = "SELECT ?day { ?build lakb:asOf ?day }"
 EVERYTHING = {"query": "CONSTRUCT WHERE { ?s ?p ?o }"}

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lakb.web import charts
-from lakb.web.forum import MOST_PEOPLE, drawing
+from lakb.web.forum_layout import MAX_PEOPLE, drawing
 from lakb.web.rendering import figure, percent
 
 
@@ -71,5 +71,5 @@ def test_the_layout_puts_people_who_talk_together_near_each_other():
 @pytest.mark.parametrize("size", [2, 1000])
 def test_a_forum_of_any_size_fits_the_picture(size):
     drawn = drawing(*forum_of([[f"p{number}" for number in range(size)]]))
-    assert len(drawn.people) == min(size, MOST_PEOPLE)
+    assert len(drawn.people) == min(size, MAX_PEOPLE)
     assert all(0 <= person[axis] <= 1 for person in drawn.people for axis in "xy")

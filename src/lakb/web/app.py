@@ -23,11 +23,12 @@ from lakb.ontology.sparql import MAX_LENGTH
 from lakb.ontology.terms import LAKB
 from lakb.queries.linked import CONTEXT
 from lakb.web import pages, protocol, resources
-from lakb.web.guard import Guard
+from lakb.web.authentication import TokenAuthentication
 from lakb.web.jobs import Job, Limits
-from lakb.web.rendering import RUN_VIEWS, error_page
+from lakb.web.rendering import render_error
 from lakb.web.replies import HTML, RefusedError, Reply
-from lakb.web.workers import Editions, Lane
+from lakb.web.views import RUN_VIEWS
+from lakb.web.workers import Executor, StoreViewProvider
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 PAGE_LIMITS = Limits(seconds=120)
@@ -37,6 +38,8 @@ FORM, DIRECT = "application/x-www-form-urlencoded", "application/sparql-query"
 
 @dataclass(frozen=True)
 class Service:
+    """The options of `lakb serve`. The limits on time, size and memory apply to each query."""
+
     token: str
     hosts: tuple[str, ...]
     """The names by which clients may call the server, beside those of the loopback interface."""
@@ -48,19 +51,20 @@ class Service:
 
 
 def application(folder: Folder, service: Service) -> Starlette:
-    site = _Site(folder, service)
+    """The ASGI application for the knowledge base in `folder`, with the options in `service`."""
+    handlers = _Handlers(folder, service)
     return Starlette(
         routes=[
-            Route("/sparql", site.sparql, methods=["GET", "POST"]),
-            Route("/queries", site.queries),
-            Route("/queries/{name}", site.named_query),
-            Route("/", partial(site.page, "overview")),
-            *(Route(f"/{view}", partial(site.page, view)) for view in (*RUN_VIEWS, "search", "query")),
-            Route("/student", site.student),
-            Route("/ontology", site.ontology),
-            Route("/ontology/{term}", site.resource),
-            Route("/id/{path:path}", site.resource),
-            Route("/resource", site.resource),
+            Route("/sparql", handlers.sparql, methods=["GET", "POST"]),
+            Route("/queries", handlers.queries),
+            Route("/queries/{name}", handlers.named_query),
+            Route("/", partial(handlers.page, "overview")),
+            *(Route(f"/{view}", partial(handlers.page, view)) for view in (*RUN_VIEWS, "search", "query")),
+            Route("/student", handlers.student),
+            Route("/ontology", handlers.ontology),
+            Route("/ontology/{term}", handlers.resource),
+            Route("/id/{path:path}", handlers.resource),
+            Route("/resource", handlers.resource),
             Route("/context.jsonld", lambda request: FileResponse(CONTEXT, media_type="application/ld+json")),
             Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
         ],
@@ -68,43 +72,44 @@ def application(folder: Folder, service: Service) -> Starlette:
             Middleware(
                 TrustedHostMiddleware, allowed_hosts=[*LOOPBACK_NAMES, *service.hosts], www_redirect=False
             ),
-            Middleware(Guard, token=service.token),
+            Middleware(TokenAuthentication, token=service.token),
         ],
-        exception_handlers=dict.fromkeys((RefusedError, LakbError, ClientDisconnect), _refusal),
-        lifespan=site.warmed,
+        exception_handlers=dict.fromkeys((RefusedError, LakbError, ClientDisconnect), _error_response),
+        lifespan=handlers.lifespan,
         max_body_size=4 * MAX_LENGTH,
     )
 
 
-class _Site:
+class _Handlers:
     def __init__(self, folder: Folder, service: Service) -> None:
-        self.editions = editions = Editions(folder, service.pseudonymous)
+        self.store_views = store_views = StoreViewProvider(folder, service.pseudonymous)
+        self.pseudonymous = service.pseudonymous
         self.history = None if service.pseudonymous else folder
-        self.page_lane = Lane(editions, service.workers, PAGE_LIMITS)
-        self.query_lane = Lane(
-            editions, service.workers, Limits(service.seconds, service.memory_megabytes * MEGABYTE)
+        self.page_executor = Executor(store_views, service.workers, PAGE_LIMITS)
+        self.query_executor = Executor(
+            store_views, service.workers, Limits(service.seconds, service.memory_megabytes * MEGABYTE)
         )
-        self.most_bytes = int(service.result_megabytes * MEGABYTE)
+        self.max_bytes = int(service.result_megabytes * MEGABYTE)
 
     @asynccontextmanager
-    async def warmed(self, app: Starlette) -> AsyncIterator[None]:
+    async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
         """Start a worker before the first request."""
-        await self.page_lane.run(protocol.list_queries)
+        await self.page_executor.run(protocol.list_queries)
         yield
 
     async def sparql(self, request: Request) -> Response:
         text, accept = await _query_text(request), _accept(request)
         if text is not None:
             return await self._query(
-                request, partial(protocol.answer, text=text, accept=accept, most_bytes=self.most_bytes)
+                request, partial(protocol.answer, text=text, accept=accept, max_bytes=self.max_bytes)
             )
         if HTML in accept:
             return RedirectResponse("/query", HTTPStatus.SEE_OTHER)
         endpoint = str(request.url.replace(query=""))
-        return await self._show(partial(protocol.describe_service, endpoint=endpoint, accept=accept))
+        return await self._page(partial(protocol.describe_service, endpoint=endpoint, accept=accept))
 
     async def queries(self, request: Request) -> Response:
-        return await self._show(protocol.list_queries)
+        return await self._page(protocol.list_queries)
 
     async def named_query(self, request: Request) -> Response:
         job = partial(
@@ -112,56 +117,61 @@ class _Site:
             name=request.path_params["name"],
             parameters=_parameters(request),
             accept=_accept(request),
-            most_bytes=self.most_bytes,
+            max_bytes=self.max_bytes,
         )
         return await self._query(request, job)
 
     async def page(self, view: str, request: Request) -> Response:
-        job = partial(pages.page, history=self.history, view=view, parameters=_parameters(request))
-        return await self._show(job)
+        job = partial(pages.page, pseudonymous=self.pseudonymous, name=view, parameters=_parameters(request))
+        return await self._page(job)
 
     async def student(self, request: Request) -> Response:
         job = partial(
-            pages.student, history=self.history, parameters=_parameters(request), accept=_accept(request)
+            pages.profile, history=self.history, parameters=_parameters(request), accept=_accept(request)
         )
-        return await self._show(job)
+        return await self._page(job)
 
     async def ontology(self, request: Request) -> Response:
-        return await self._show(partial(resources.ontology, history=self.history, accept=_accept(request)))
+        job = partial(resources.describe_ontology, pseudonymous=self.pseudonymous, accept=_accept(request))
+        return await self._page(job)
 
     async def resource(self, request: Request) -> Response:
-        place = request.path_params
-        if "path" in place:
+        path_parameters = request.path_params
+        if "path" in path_parameters:
             # An IRI keeps its percent signs, so the path is taken as it was sent.
-            base = self.editions.manifest()["base_iri"]
+            base = self.store_views.manifest()["base_iri"]
             iri = base + request.scope["raw_path"].decode("latin-1").removeprefix("/id/")
+        elif "term" in path_parameters:
+            iri = LAKB.iri + path_parameters["term"]
         else:
-            iri = LAKB.iri + place["term"] if "term" in place else _parameters(request).get("iri", "")
-        job = partial(resources.resource, history=self.history, iri=iri, accept=_accept(request))
-        return await self._show(job)
+            iri = _parameters(request).get("iri", "")
+        job = partial(
+            resources.describe_resource, pseudonymous=self.pseudonymous, iri=iri, accept=_accept(request)
+        )
+        return await self._page(job)
 
-    async def _show(self, job: Job) -> Response:
-        return _response(await self.page_lane.run(job))
+    async def _page(self, job: Job) -> Response:
+        return _response(await self.page_executor.run(job))
 
     async def _query(self, request: Request, job: Job) -> Response:
-        """A query is also ended when its client stops waiting."""
+        """Run a query's job, and cancel it if the client disconnects first."""
         await request.body()
-        answering = asyncio.create_task(self.query_lane.run(job))
-        leaving = asyncio.ensure_future(request.receive())
+        answer = asyncio.create_task(self.query_executor.run(job))
+        disconnect = asyncio.ensure_future(request.receive())
         try:
-            await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)
-            if not answering.done():
+            await asyncio.wait([answer, disconnect], return_when=asyncio.FIRST_COMPLETED)
+            if not answer.done():
                 raise ClientDisconnect
-            return _response(answering.result())
+            return _response(answer.result())
         except asyncio.CancelledError:
             raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping.") from None
         finally:
-            answering.cancel()
-            leaving.cancel()
+            answer.cancel()
+            disconnect.cancel()
 
 
 async def _query_text(request: Request) -> str | None:
-    """The query of any of the protocol's three operations. A GET with none asks for the service description."""
+    """The query in a GET, a form POST or a direct POST. None for a GET that asks for the service description."""
     pairs = _pairs(request.scope["query_string"])
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if request.method == "POST":
@@ -213,8 +223,8 @@ def _response(reply: Reply) -> Response:
     return Response(reply.body, media_type=reply.media_type, headers={"Vary": "Accept"})
 
 
-async def _refusal(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     refused = error if isinstance(error, RefusedError) else RefusedError(HTTPStatus.BAD_REQUEST, str(error))
     if HTML in _accept(request):
-        return HTMLResponse(error_page(refused.status.phrase, refused.message), refused.status)
+        return HTMLResponse(render_error(refused.status.phrase, refused.message), refused.status)
     return PlainTextResponse(refused.message + "\n", refused.status)

@@ -6,7 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+COLOURS = 7
+"""How many distinct colours the stylesheet has, as the classes `c1` and up."""
+
 Row = Mapping[str, Any]
+
+
+def colour(number: int | None) -> str:
+    """The CSS class for the group with this `number`, from 1. Any group without a colour of its own gets `c0`."""
+    return f"c{number}" if number and number <= COLOURS else "c0"
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class Scale:
 
 
 def scale(values: Iterable[float], start: float, end: float, whole: bool = False) -> Scale:
-    """A scale with round ticks, `whole` numbers if asked, that covers the values and zero."""
+    """A scale from pixel `start` to `end` that covers `values` and zero. Ticks are round, and integers if `whole`."""
     covered = [0, *values]
     low, high = min(covered), max(covered)
     if low == high:
@@ -36,13 +44,13 @@ def scale(values: Iterable[float], start: float, end: float, whole: bool = False
 
 
 def histogram(values: Iterable[float], low: float, high: float, bins: int) -> list[int]:
-    """Counts in equal bins. Values beyond either end fall in the bin at that end."""
+    """Counts of `values` in `bins` equal bins from `low` to `high`. Outliers count in the first or last bin."""
     places = (math.floor(round((value - low) / (high - low) * bins, 9)) for value in values)
     counts = Counter(min(max(place, 0), bins - 1) for place in places)
     return [counts[place] for place in range(bins)]
 
 
-def thinned(rows: Sequence[Row], most: int) -> Sequence[Row]:
+def downsample(rows: Sequence[Row], most: int) -> Sequence[Row]:
     """Evenly spaced rows, no more than `most`."""
     return rows[:: max(math.ceil(len(rows) / most), 1)]
 
@@ -56,6 +64,7 @@ class Grid:
 
 
 def grid(rows: Iterable[Row], down: str, across: str, value: str) -> Grid:
+    """Pivot `rows` for a heat map. `down`, `across` and `value` are the keys of the row, column and cell."""
     cells: dict[Any, dict[Any, float]] = {}
     for row in rows:
         cells.setdefault(row[down], {})[row[across]] = row[value]

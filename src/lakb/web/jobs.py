@@ -10,34 +10,35 @@ from pathlib import Path
 
 from lakb.errors import LakbError
 from lakb.queries.snapshot import Snapshot
-from lakb.web.edition import Edition
 from lakb.web.replies import RefusedError, Reply
+from lakb.web.store_view import StoreView
 
 Job = Callable[[Snapshot], Reply]
-"""It must be picklable, as a `partial` of a module's function is."""
+"""It is pickled to reach a worker, so it must be a module-level function or a `partial` of one."""
 
 
 @dataclass(frozen=True)
 class Limits:
     seconds: float
     memory: int | None = None
-    """The bytes by which the worker may grow."""
+    """How many more bytes the worker may allocate than it held before the job."""
 
 
-def work(edition: Edition, job: Job, limits: Limits) -> Reply:
-    # Ctrl-C reaches the whole process group, and ending workers is the server's task.
+def work(store_view: StoreView, job: Job, limits: Limits) -> Reply:
+    """Open `store_view` and run `job` on it, within the `limits`."""
+    # Ctrl-C reaches the whole process group, but it is the server that stops its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        snapshot = edition.open()
+        snapshot = store_view.open()
     except LakbError as error:
         raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
-    with _held_to(limits):
+    with _enforce(limits):
         return job(snapshot)
 
 
 @contextmanager
-def _held_to(limits: Limits) -> Iterator[None]:
-    """Have Linux cap the memory, and end the process on time even if the server has died."""
+def _enforce(limits: Limits) -> Iterator[None]:
+    """On Linux, have the kernel cap memory and kill the process at the time limit, even if the server has died."""
     if sys.platform != "linux":
         yield
         return

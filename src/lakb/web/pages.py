@@ -1,62 +1,79 @@
-"""The pages that the server shows."""
+"""Answer a request for a page: check its parameters, get the view's data, and render it."""
 
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import Any
 
 from lakb.errors import LakbError
 from lakb.kb.folder import Folder
-from lakb.ontology.sparql import Sparql
-from lakb.ontology.terms import PREFIXES
 from lakb.queries.linked import enrolments_of, linked_profile
 from lakb.queries.snapshot import Snapshot
-from lakb.web.rendering import RUN_VIEWS, Source
+from lakb.web.rendering import render_page
 from lakb.web.replies import HTML, JSON, RefusedError, Reply, negotiate
+from lakb.web.views import RUN_VIEWS, View, run_view
+from lakb.web.views.overview import overview
+from lakb.web.views.query import query
+from lakb.web.views.student import extended_profile, student
+from lakb.web.views.students import search
 
-LINKED = "application/ld+json"
-
-
-def page(snapshot: Snapshot, history: Folder | None, view: str, parameters: Mapping[str, str]) -> Reply:
-    values: dict[str, Any] = {"run": parameters.get("run") or None, "text": parameters.get("q", "").strip()}
-    with _looking_up():
-        if view in RUN_VIEWS or values["run"]:
-            snapshot.run(parameters.get("run", ""))
-        if view == "query":
-            values |= _example(snapshot, parameters.get("name", "worklist"), values["run"])
-    number = parameters.get("page", "1")
-    if not (number.isdecimal() and len(number) < 9 and int(number)):
-        raise LakbError("page must be a whole number from 1.")
-    return html(Source(snapshot, history), view, page=int(number), **values)
+JSON_LD = "application/ld+json"
 
 
-def student(snapshot: Snapshot, history: Folder | None, parameters: Mapping[str, str], accept: str) -> Reply:
-    """The profile as a page, as JSON or as framed JSON-LD."""
-    person, run, source = parameters.get("id", ""), parameters.get("run"), Source(snapshot, history)
-    with _looking_up():
+def page(snapshot: Snapshot, pseudonymous: bool, name: str, parameters: Mapping[str, str]) -> Reply:
+    """The page of the view `name`, given the `parameters` of its address. `pseudonymous` is as in `html`."""
+    return html(snapshot, pseudonymous, _view(snapshot, name, parameters))
+
+
+def profile(snapshot: Snapshot, history: Folder | None, parameters: Mapping[str, str], accept: str) -> Reply:
+    """A student's profile as a page, JSON or framed JSON-LD, whichever the `accept` header asks for.
+
+    `parameters` hold the student's `id`, and optionally a `run`. `history` is the folder to read trends from,
+    or None if the snapshot is a pseudonymous export.
+    """
+    person, run = parameters.get("id", ""), parameters.get("run")
+    with _not_found_on_error():
         enrolments_of(snapshot, person, run)
-    if (chosen := negotiate(accept, (HTML, JSON, LINKED))) == HTML:
-        return html(source, "student", profile=source.profile(person, None), run=run)
-    profile = source.profile(person, run) if chosen == JSON else linked_profile(snapshot, person, run)
-    return Reply(json.dumps(profile).encode(), chosen)
+    chosen = negotiate(accept, (HTML, JSON, JSON_LD))
+    if chosen == HTML:
+        data = student(snapshot, extended_profile(snapshot, history, person, None), run)
+        return html(snapshot, history is None, View("student", data, run))
+    if chosen == JSON:
+        return Reply(json.dumps(extended_profile(snapshot, history, person, run)).encode(), chosen)
+    return Reply(json.dumps(linked_profile(snapshot, person, run)).encode(), chosen)
 
 
-def html(source: Source, view: str, **values: Any) -> Reply:
-    return Reply(source.render("page.html", view=view, **values).encode(), HTML)
+def html(snapshot: Snapshot, pseudonymous: bool, view: View) -> Reply:
+    """The page for `view`. `pseudonymous` says that the snapshot is a pseudonymous export."""
+    return Reply(render_page(view, snapshot.manifest["as_of"], pseudonymous).encode(), HTML)
 
 
-def _example(snapshot: Snapshot, name: str, run: str | None) -> dict[str, Any]:
-    """A named query for the editor, with its defaults and the run written in."""
-    if name not in snapshot.queries:
-        raise LakbError(f"There is no query called {name!r}.")
-    query = snapshot.queries[name]
-    text = Sparql(query.text).bound(query.terms({"run": run} if "run" in query.parameters else {}))
-    return {"example": query, "text": text, "prefixes": PREFIXES}
+def _view(snapshot: Snapshot, name: str, parameters: Mapping[str, str]) -> View:
+    run = parameters.get("run", "")
+    if run or name in RUN_VIEWS:
+        with _not_found_on_error():
+            snapshot.run(run)
+    number = _page_number(parameters.get("page", "1"))
+    if name in RUN_VIEWS:
+        return run_view(snapshot, name, run, number)
+    if name == "search":
+        data = search(snapshot, parameters.get("q", "").strip(), number)
+    elif name == "query":
+        with _not_found_on_error():
+            data = query(snapshot, parameters.get("name", "worklist"), run or None)
+    else:
+        data = overview(snapshot)
+    return View(name, data, run or None)
+
+
+def _page_number(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 9 and int(text)):
+        raise LakbError("page must be a whole number from 1.")
+    return int(text)
 
 
 @contextmanager
-def _looking_up() -> Iterator[None]:
+def _not_found_on_error() -> Iterator[None]:
     try:
         yield
     except LakbError as error:

@@ -33,39 +33,45 @@ _SERVICE = """
 """
 
 
-class _Capped(io.BytesIO):
-    """A whole result is held before any of it is sent, so that a client never gets part of one."""
+class _LimitedBuffer(io.BytesIO):
+    """Holds a whole result, up to a size limit, before any is sent, so that no client gets a truncated one."""
 
-    def __init__(self, most_bytes: int) -> None:
+    def __init__(self, max_bytes: int) -> None:
         super().__init__()
-        self.most_bytes = most_bytes
+        self.max_bytes = max_bytes
 
     def write(self, data: Any) -> int:
-        if self.tell() + len(data) > self.most_bytes:
+        if self.tell() + len(data) > self.max_bytes:
             raise RefusedError(
                 HTTPStatus.INSUFFICIENT_STORAGE,
-                f"The result is larger than the limit of {self.most_bytes:,} bytes. "
+                f"The result is larger than the limit of {self.max_bytes:,} bytes. "
                 "Ask for less with LIMIT, or use `lakb query` or `lakb export`.",
             )
         return super().write(data)
 
 
-def answer(snapshot: Snapshot, text: str, accept: str, most_bytes: int) -> Reply:
-    """The text is plain SPARQL: unlike in a `.rq` file, no comment in it declares a parameter."""
-    return _serialised(snapshot.solve(Query("The query", "", {}, text)), accept, most_bytes)
+def answer(snapshot: Snapshot, text: str, accept: str, max_bytes: int) -> Reply:
+    """The result of the query `text`, in the format that the `accept` header asks for, of at most `max_bytes`.
+
+    The text is plain SPARQL: unlike in a `.rq` file, no comment in it declares a parameter.
+    """
+    return _serialised(snapshot.solve(Query("The query", "", {}, text)), accept, max_bytes)
 
 
 def answer_named(
-    snapshot: Snapshot, name: str, parameters: Mapping[str, str], accept: str, most_bytes: int
+    snapshot: Snapshot, name: str, parameters: Mapping[str, str], accept: str, max_bytes: int
 ) -> Reply:
-    """With the suffix `.csv`, the cells are also safe to open in a spreadsheet."""
+    """As `answer`, for the named query `name` with its `parameters`.
+
+    If the name ends in `.csv`, the result is CSV with formulas escaped, which is safe to open in a spreadsheet.
+    """
     stem = name if name in snapshot.queries else name.removesuffix(SPREADSHEET_SUFFIX)
     if stem not in snapshot.queries:
         raise RefusedError(HTTPStatus.NOT_FOUND, f"There is no query called {stem!r}. /queries lists them.")
     results = snapshot.solve(snapshot.queries[stem], parameters)
     if stem == name:
-        return _serialised(results, accept, most_bytes)
-    write_results(results, "csv", sheet := _Capped(most_bytes))
+        return _serialised(results, accept, max_bytes)
+    write_results(results, "csv", sheet := _LimitedBuffer(max_bytes))
     return Reply(sheet.getvalue(), "text/csv")
 
 
@@ -74,6 +80,7 @@ def list_queries(snapshot: Snapshot) -> Reply:
 
 
 def describe_service(snapshot: Snapshot, endpoint: str, accept: str) -> Reply:
+    """The SPARQL service description of the URL `endpoint`, in the format that `accept` asks for."""
     formats = sorted(
         {form.iri for form in TABLE_FORMATS.values()} | {form.iri for form in GRAPH_FORMATS.values()}
     )
@@ -87,8 +94,8 @@ def describe_service(snapshot: Snapshot, endpoint: str, accept: str) -> Reply:
     return Reply(serialize(triples, format=GRAPH_FORMATS[chosen], prefixes=PREFIXES) or b"", chosen)
 
 
-def _serialised(results: Results, accept: str, most_bytes: int) -> Reply:
+def _serialised(results: Results, accept: str, max_bytes: int) -> Reply:
     formats: Mapping[str, Any] = GRAPH_FORMATS if isinstance(results, QueryTriples) else TABLE_FORMATS
     chosen = negotiate(accept, formats)
-    results.serialize(body := _Capped(most_bytes), formats[chosen])
+    results.serialize(body := _LimitedBuffer(max_bytes), formats[chosen])
     return Reply(body.getvalue(), chosen)

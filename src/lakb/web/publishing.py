@@ -19,8 +19,8 @@ from lakb.queries.export import triples_of
 ATTEMPTS = 4
 FIRST_PAUSE = 1.0
 TIMEOUT = httpx.Timeout(900, connect=10)
-PASSING = {408, 429, 500, 502, 503, 504}
-"""Statuses after which the same request may yet succeed."""
+RETRYABLE = {408, 429, 500, 502, 503, 504}
+"""HTTP statuses after which a retry may succeed."""
 ADVICE = {
     HTTPStatus.UNAUTHORIZED: "Set --user and LAKB_PUBLISH_PASSWORD, or LAKB_PUBLISH_TOKEN, to ones that it accepts.",
     HTTPStatus.FORBIDDEN: "Use an account that may write to this graph.",
@@ -37,8 +37,8 @@ class Target:
     token: str | None = field(default=None, repr=False)
 
 
-class _PassingError(LakbError):
-    """A failure that another try may not meet."""
+class _TransientError(LakbError):
+    """A failure that is worth retrying."""
 
 
 def publish(
@@ -51,10 +51,12 @@ def publish(
 ) -> tuple[str, int]:
     """Replace one named graph with the export. Gives the graph's name and the number of triples.
 
-    The export goes in a single PUT, so a second try or a second publishing adds nothing twice.
+    `kb` is exported to the store at `target`. `graph` overrides the graph's name, `run` limits the export to
+    one run, and `scope` is `pseudonymous`, `identified` or `aggregate`. `notify` is told of each retry.
+    The export goes in a single PUT, which is idempotent, so a retry adds nothing twice.
     """
     url = _checked(target)
-    # The key makes the name this knowledge base's own, so that two which share a store replace nothing of each other's.
+    # The default name depends on the secret key, so knowledge bases that share a store do not overwrite each other.
     graph = graph or url.params.get("graph") or f"{kb.names.within(run)}graph/{kb.names.pseudonym('')[:8]}"
     try:
         NamedNode(graph)
@@ -67,12 +69,12 @@ def publish(
     retrying = Retrying(
         stop=stop_after_attempt(ATTEMPTS),
         wait=wait_exponential(FIRST_PAUSE),
-        retry=retry_if_exception_type(_PassingError),
+        retry=retry_if_exception_type(_TransientError),
         before_sleep=announce,
         reraise=True,
     )
     triples = triples_of(kb, run, scope)
-    # A proxy from the environment must not be handed what is meant for this machine.
+    # Ignore proxy settings for a store on this machine, so that the data does not leave it.
     client = httpx.Client(timeout=TIMEOUT, trust_env=not _is_local(url.host))
     with client, TemporaryFile(dir=kb.folder.path) as body:
         write_export(triples, body, RdfFormat.N_TRIPLES)
@@ -81,7 +83,7 @@ def publish(
 
 
 def _checked(target: Target) -> httpx.URL:
-    """No message quotes the URL, which may hold a secret."""
+    """The target's URL, once it and the credentials are valid. No error quotes it, as it may hold a secret."""
     try:
         url = httpx.URL(target.url)
     except httpx.InvalidURL:
@@ -124,7 +126,7 @@ def _put(client: httpx.Client, url: httpx.URL, body: IO[bytes], target: Target) 
         body.seek(0)
         response = client.put(url, content=body, headers=headers, auth=auth or httpx.USE_CLIENT_DEFAULT)
     except httpx.TransportError as error:
-        raise _PassingError(
+        raise _TransientError(
             f"No answer from {url.netloc.decode()}: {error or type(error).__name__}."
         ) from None
     _check(response)
@@ -147,9 +149,9 @@ def _check(response: httpx.Response) -> None:
     status = response.status_code
     if status in (HTTPStatus.OK, HTTPStatus.CREATED, HTTPStatus.ACCEPTED, HTTPStatus.NO_CONTENT):
         return
-    said = " ".join(response.text.split())[:300] if status >= 400 and status not in ADVICE else ""
-    answered = f"The store answered {status} {response.reason_phrase}{f' ({said})' if said else ''}."
-    if status in PASSING:
-        raise _PassingError(answered)
+    detail = " ".join(response.text.split())[:300] if status >= 400 and status not in ADVICE else ""
+    answered = f"The store answered {status} {response.reason_phrase}{f' ({detail})' if detail else ''}."
+    if status in RETRYABLE:
+        raise _TransientError(answered)
     advice = ADVICE.get(status, "Check that the URL is that of its Graph Store Protocol service.")  # type: ignore[call-overload]
     raise LakbError(f"{answered} {advice}")

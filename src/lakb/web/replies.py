@@ -33,10 +33,10 @@ class RefusedError(Exception):
 
 
 def negotiate(accept: str, offered: Iterable[str]) -> str:
-    """The offered media type that the `Accept` header likes best. Among equals, the first."""
+    """The media type among `offered` that the `accept` header prefers. A tie goes to the first."""
     types = list(offered)
     try:
-        # Among equals, mimeparse takes the last.
+        # mimeparse gives a tie to the last.
         chosen = best_match(types[::-1], accept or "*/*")
     except ValueError:
         chosen = ""

@@ -1,60 +1,46 @@
-"""The server's views as one HTML file that needs nothing else."""
-
-from typing import Any
-from urllib.parse import quote
+"""The server's views as one self-contained HTML file."""
 
 from lakb.kb.folder import Folder
 from lakb.kb.names import pseudonym_of
 from lakb.queries.linked import enrolments_of
-from lakb.web.edition import Edition, pseudonymous_edition
-from lakb.web.rendering import HOME, RUN_VIEWS, Source
+from lakb.web.links import anchor
+from lakb.web.rendering import render_report
+from lakb.web.store_view import StoreView, pseudonymous_view
+from lakb.web.views import RUN_VIEWS, View, run_view
+from lakb.web.views.overview import overview
+from lakb.web.views.student import extended_profile
+from lakb.web.views.student import student as student_data
 
-MOST_PROFILES = 200
+MAX_PROFILES = 200
 
 
 def report(
     folder: Folder, run: str | None = None, student: str | None = None, pseudonymous: bool = False
 ) -> str:
-    """A student's profile; or a run's views and its worklist's profiles; or the overview and the worklists."""
-    if student is not None:
-        enrolments_of(Edition(folder).open(), student, run)
-    edition = pseudonymous_edition(folder) if pseudonymous else Edition(folder)
-    anchors: set[str] = set()
+    """The HTML of a report on the knowledge base in `folder`: by default, the overview and each live worklist.
 
-    def link(view: str, **parameters: Any) -> str | None:
-        anchor = _anchor(view, parameters.get("id") or parameters.get("run") or "")
-        return f"#{anchor}" if anchor in anchors else None
-
-    source = Source(edition.open(), None if pseudonymous else folder, link, page_size=None)
+    With `run`, it holds that run's views and the profiles of the students on its worklist. With `student`, it
+    holds only that student's profile, in the `run` if one is given. With `pseudonymous`, it shows only what a
+    default export holds.
+    """
     if student is not None:
-        views, students = [], [pseudonym_of(folder.key(), student) if pseudonymous else student]
+        enrolments_of(StoreView(folder).open(), student, run)
+    snapshot = (pseudonymous_view(folder) if pseudonymous else StoreView(folder)).open()
+    views: list[View] = []
+    students: list[str] = []
+    if student is not None:
+        students = [pseudonym_of(folder.key(), student) if pseudonymous else student]
     elif run is not None:
-        views, students = (
-            [(view, run) for view in RUN_VIEWS],
-            [row["student"] for row in source.worklist(run)][:MOST_PROFILES],
-        )
+        by_name = {name: run_view(snapshot, name, run, page=None) for name in RUN_VIEWS}
+        views = list(by_name.values())
+        if (worklist := by_name["worklist"].data)["summary"].live:
+            students = [row["student"] for row in worklist["page"].rows[:MAX_PROFILES]]
     else:
-        views = [
-            ("overview", ""),
-            *(("worklist", each) for each in source.snapshot.runs if source.is_live(each)),
-        ]
-        students = []
-    parts: list[dict[str, Any]] = [
-        *({"view": view, "anchor": _anchor(view, of), "run": of, "profile": None} for view, of in views),
-        *(
-            {
-                "view": "student",
-                "anchor": _anchor("student", id_),
-                "run": run,
-                "profile": source.profile(id_, run),
-            }
-            for id_ in students
-        ),
-    ]
-    anchors.update(part["anchor"] for part in parts)
-    style = (HOME / "static" / "lakb.css").read_text(encoding="utf-8")
-    return source.render("report.html", parts=parts, run=run, style=style, page=1)
-
-
-def _anchor(view: str, of: str) -> str:
-    return f"{view}-{quote(of, safe='')}"
+        runs = overview(snapshot)
+        live = sorted(row["run"] for row in runs["live"])
+        views = [View("overview", runs), *(run_view(snapshot, "worklist", id_, page=None) for id_ in live)]
+    sections = {anchor(view.name, view.run): view for view in views}
+    for id_ in students:
+        profile = extended_profile(snapshot, None if pseudonymous else folder, id_, run)
+        sections[anchor("student", id_)] = View("student", student_data(snapshot, profile, run), run)
+    return render_report(sections, run, snapshot.manifest["as_of"], pseudonymous)

@@ -15,14 +15,17 @@ from lakb.kb.folder import Folder
 from lakb.queries import KnowledgeBase
 from lakb.web.app import Service, application
 
-SHORTEST_TOKEN = 16
-"""For a server that other machines can reach."""
-LONGEST_HEAD = 256 * 1024
-"""A request's line and headers, which hold the query of a GET."""
+MIN_TOKEN_LENGTH = 16
+"""Required only of a server that other machines can reach."""
+MAX_HEADER_BYTES = 256 * 1024
+"""The limit on the request line and headers. It is large because a GET carries its query in the URL."""
 
 
 def serve(folder: Folder, host: str, port: int, service: Service, ready: Callable[[str], None]) -> None:
-    """`ready` is told the server's address once it answers."""
+    """Serve the knowledge base in `folder` on `host` and `port`, with the options in `service`.
+
+    `ready` is called with the server's URL once it accepts requests.
+    """
     # A missing or damaged knowledge base is reported before anything listens.
     KnowledgeBase(folder)
     if wrong := [name for name in service.hosts if not re.fullmatch(r"[\w.-]+|\[[\w:.]+\]", name)]:
@@ -32,22 +35,22 @@ def serve(folder: Folder, host: str, port: int, service: Service, ready: Callabl
     name = f"[{host}]" if ":" in host else host
     with _listening(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        if (service.hosts or not ip_address(address).is_loopback) and len(service.token) < SHORTEST_TOKEN:
+        if (service.hosts or not ip_address(address).is_loopback) and len(service.token) < MIN_TOKEN_LENGTH:
             raise LakbError(
-                f"To serve other machines, LAKB_TOKEN needs at least {SHORTEST_TOKEN} characters."
+                f"To serve other machines, LAKB_TOKEN needs at least {MIN_TOKEN_LENGTH} characters."
             )
-        # Workers must not import a file of the working folder in place of a library's.
+        # Keep the working folder off the workers' import path, where a file could shadow a library.
         os.environ["PYTHONSAFEPATH"] = "1"
         config = uvicorn.Config(
             application(folder, replace(service, hosts=(*service.hosts, name))),
-            # Addresses hold students' ids, and the link holds the token.
+            # An access log would record students' ids and the token, which are in URLs.
             access_log=False,
             log_level="warning",
             server_header=False,
             lifespan="on",
             ws="none",
             http="h11",
-            h11_max_incomplete_event_size=LONGEST_HEAD,
+            h11_max_incomplete_event_size=MAX_HEADER_BYTES,
             timeout_graceful_shutdown=2,
         )
 

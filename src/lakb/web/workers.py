@@ -1,4 +1,4 @@
-"""Run each request's work in a process that can be ended, since Oxigraph cannot interrupt a query."""
+"""Run each request's work in a process that can be killed, since Oxigraph cannot interrupt a query."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -9,22 +9,22 @@ from anyio import BrokenWorkerProcess, CapacityLimiter, Semaphore, current_time,
 
 from lakb.errors import LakbError
 from lakb.kb.folder import Folder
-from lakb.web.edition import Edition, export_path, pseudonymous_edition
 from lakb.web.jobs import Job, Limits, work
 from lakb.web.replies import RefusedError, Reply
+from lakb.web.store_view import StoreView, export_path, pseudonymous_view
 
 STARTING_SECONDS = 10
-"""A worker times its own job. The server's deadline is later by this much, so that a new worker can start."""
+"""A worker enforces its job's time limit. The server waits this much longer, to let a new worker start."""
 
 
 @dataclass
-class Editions:
-    """Follows the builds of a folder."""
+class StoreViewProvider:
+    """Gives the `StoreView` of a folder's latest build, and loads each new build's export in the background."""
 
     folder: Folder
     pseudonymous: bool
-    _loaded: Edition | None = field(default=None, init=False)
-    _loading: asyncio.Task[Edition] | None = field(default=None, init=False)
+    _loaded: StoreView | None = field(default=None, init=False)
+    _loading: asyncio.Task[StoreView] | None = field(default=None, init=False)
 
     def manifest(self) -> dict[str, Any]:
         try:
@@ -32,47 +32,47 @@ class Editions:
         except LakbError as error:
             raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
 
-    async def current(self) -> Edition:
+    async def current(self) -> StoreView:
         if not self.pseudonymous:
-            return Edition(self.folder)
+            return StoreView(self.folder)
         if (latest := export_path(self.folder, self.manifest())).exists():
-            self._loaded = Edition(self.folder, latest)
+            self._loaded = StoreView(self.folder, latest)
             return self._loaded
         if self._loading is None or self._loading.done():
-            loading = to_process.run_sync(pseudonymous_edition, self.folder, cancellable=True)
+            loading = to_process.run_sync(pseudonymous_view, self.folder, cancellable=True)
             self._loading = asyncio.create_task(loading)
-        # The export before answers meanwhile, unless an erasure has removed it.
+        # While the new export loads, serve the previous one, unless an erasure has removed it.
         if self._loaded and self._loaded.export and self._loaded.export.exists():
             return self._loaded
         await asyncio.shield(self._loading)
         return await self.current()
 
 
-class Lane:
-    """Workers for one kind of request. Queries have their own, so that slow ones never hold up a page."""
+class Executor:
+    """A pool of worker processes. Pages and queries each have one, so that slow queries never delay a page."""
 
-    def __init__(self, editions: Editions, workers: int, limits: Limits) -> None:
-        self.editions, self.limits = editions, limits
-        self._turn, self._processes = Semaphore(workers), CapacityLimiter(workers)
+    def __init__(self, store_views: StoreViewProvider, workers: int, limits: Limits) -> None:
+        self.store_views, self.limits = store_views, limits
+        self._slots, self._processes = Semaphore(workers), CapacityLimiter(workers)
 
     async def run(self, job: Job) -> Reply:
-        # The wait for a turn is not held against the time limit.
-        async with self._turn:
+        # Time spent waiting for a free worker does not count towards the time limit.
+        async with self._slots:
             while True:
-                manifest = self.editions.manifest()
+                manifest = self.store_views.manifest()
                 try:
-                    return await self._limited(await self.editions.current(), job)
+                    return await self._run_with_limits(await self.store_views.current(), job)
                 except (OSError, RuntimeError):
-                    # An erasure removes the old build at once, even under a reader.
-                    if self.editions.manifest() == manifest:
+                    # An erasure deletes the old build even while it is being read, so retry on the new one.
+                    if self.store_views.manifest() == manifest:
                         raise
 
-    async def _limited(self, edition: Edition, job: Job) -> Reply:
+    async def _run_with_limits(self, store_view: StoreView, job: Job) -> Reply:
         seconds, start = self.limits.seconds, current_time()
         try:
             with fail_after(seconds + STARTING_SECONDS):
                 return await to_process.run_sync(
-                    work, edition, job, self.limits, cancellable=True, limiter=self._processes
+                    work, store_view, job, self.limits, cancellable=True, limiter=self._processes
                 )
         except (TimeoutError, BrokenWorkerProcess, MemoryError):
             if current_time() - start >= seconds:

@@ -1,4 +1,4 @@
-"""What is shown: the whole of the current build, or only what a build's default export holds."""
+"""Which store the pages read: the whole current build, or only its pseudonymous default export."""
 
 import json
 from dataclasses import dataclass
@@ -16,22 +16,27 @@ from lakb.queries.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
-class Edition:
+class StoreView:
+    """Says where a store is, without opening it, so that it can be sent to a worker process."""
+
     folder: Folder
     export: Path | None = None
-    """A store that holds only a default export. With it, the knowledge base's own is never opened."""
+    """The folder of a store that holds only the default export. If set, the full store is never opened."""
 
     def open(self) -> Snapshot:
         return _export(self.export) if self.export else _knowledge_base(self.folder).now()
 
 
 def export_path(folder: Folder, manifest: dict[str, Any]) -> Path:
-    """Inside the build's folder, so that the next build or an erasure removes it."""
+    """Where the export store of the build with this `manifest` goes, in the knowledge base's `folder`.
+
+    It is inside the build's own folder, so that the next build or an erasure removes it.
+    """
     return folder.build(manifest["build"]) / f"export-{manifest['seal'][:16]}"
 
 
-def pseudonymous_edition(folder: Folder) -> Edition:
-    """The default export of the current build, loaded into a store if it has none yet."""
+def pseudonymous_view(folder: Folder) -> StoreView:
+    """The default export of the current build in `folder`. The first call loads it into a store."""
     manifest = folder.built()
     path = export_path(folder, manifest)
     try:
@@ -39,11 +44,11 @@ def pseudonymous_edition(folder: Folder) -> Edition:
             _load_export(manifest, path)
     except OSError:
         if folder.built() != manifest:
-            return pseudonymous_edition(folder)
+            return pseudonymous_view(folder)
         # Another process may have loaded it first.
         if not path.exists():
             raise
-    return Edition(folder, path)
+    return StoreView(folder, path)
 
 
 def _load_export(manifest: dict[str, Any], path: Path) -> None:

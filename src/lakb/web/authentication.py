@@ -1,4 +1,4 @@
-"""Let in only requests that carry the token, and tell browsers to keep the answers to themselves."""
+"""Require the token on every request, and add security headers to every response."""
 
 import binascii
 import secrets
@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-HEADERS = [
+SECURITY_HEADERS = [
     (
         b"content-security-policy",
         b"default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
@@ -20,43 +20,46 @@ HEADERS = [
     (b"referrer-policy", b"no-referrer"),
     (b"x-content-type-options", b"nosniff"),
 ]
-REFUSAL = (
+TOKEN_NEEDED = (
     "This server needs its token. Open the link that `lakb serve` printed, "
     "or send the token as `Authorization: Bearer` or as a Basic password.\n"
 )
 
 
-class Guard:
+class TokenAuthentication:
+    """ASGI middleware that passes a request to `app` only if it has the `token` or the session cookie."""
+
     def __init__(self, app: ASGIApp, token: str) -> None:
         self.app, self.token = app, token.encode()
-        # Browsers send a host's cookies to all its ports, so the cookie is not the token, and dies with the server.
+        # Browsers send a host's cookies to all its ports, where another program could read them. So the cookie
+        # holds a session id that is valid only until this server stops, and never the token.
         self.session = secrets.token_urlsafe(32)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *HEADERS]
+                message["headers"] = [*message["headers"], *SECURITY_HEADERS]
             await send(message)
 
-        instead = self._instead(Request(scope)) if scope["type"] != "lifespan" else None
-        await (instead or self.app)(scope, receive, send_guarded)
+        response = self._intercept(Request(scope)) if scope["type"] != "lifespan" else None
+        await (response or self.app)(scope, receive, send_with_headers)
 
-    def _instead(self, request: Request) -> Response | None:
-        """The answer to a request that does not reach the application."""
+    def _intercept(self, request: Request) -> Response | None:
+        """A refusal, or the redirect that signs a browser in. None if the request may reach the application."""
         headers, cookie = request.headers, f"lakb-{request.scope['server'][1]}"
-        elsewhere = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        if elsewhere and headers.get("sec-fetch-dest") != "document":
+        from_other_site = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if from_other_site and headers.get("sec-fetch-dest") != "document":
             return PlainTextResponse("Other sites' pages may link here, and no more.\n", HTTPStatus.FORBIDDEN)
         if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "").encode()):
-            welcome = RedirectResponse("/", HTTPStatus.SEE_OTHER)
-            welcome.set_cookie(cookie, self.session, httponly=True, secure=request.url.scheme == "https")
-            return welcome
+            redirect = RedirectResponse("/", HTTPStatus.SEE_OTHER)
+            redirect.set_cookie(cookie, self.session, httponly=True, secure=request.url.scheme == "https")
+            return redirect
         if self._is_token(_credential(headers.get("authorization", ""))) or secrets.compare_digest(
             request.cookies.get(cookie, "").encode(), self.session.encode()
         ):
             return None
         challenge = {"WWW-Authenticate": 'Basic realm="lakb", charset="UTF-8"'}
-        return PlainTextResponse(REFUSAL, HTTPStatus.UNAUTHORIZED, challenge)
+        return PlainTextResponse(TOKEN_NEEDED, HTTPStatus.UNAUTHORIZED, challenge)
 
     def _is_token(self, given: bytes) -> bool:
         return bool(given) and secrets.compare_digest(given, self.token)

@@ -1,0 +1,75 @@
+"""What many views say about a run: its summary, and what became of its miners."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from pyoxigraph import NamedNode
+
+from lakb.ontology.terms import LAKB
+from lakb.queries.results import value_of
+from lakb.queries.snapshot import Snapshot
+from lakb.web.views.rows import grouped, query_rows, weekly_counts
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """A figure that the build did not compute is None."""
+
+    id: str
+    course: str
+    students: int
+    live: bool
+    course_day: int | None
+    judged_on: date | None
+    end: date | None
+    risk_of: str | None
+    """The outcome whose risk was predicted, in words."""
+    median_risk: float | None
+    median_score: float | None
+    median_events: float | None
+    passed_share: float | None
+    withdrawn_share: float | None
+    weekly_medians: list[int]
+
+
+@dataclass(frozen=True)
+class MinerStatus:
+    miner: str
+    status: str | None = None
+    """`ran`, `skipped` or `failed`, or None if the miner was not part of the build."""
+    details: str = ""
+    """Its notes, or the reason why it did not run."""
+
+
+def run_summary(snapshot: Snapshot, run: str) -> RunSummary:
+    """The dates and class-wide figures of the run with the id `run`."""
+    values: dict[NamedNode, Any] = defaultdict(lambda: None)
+    for quad in snapshot.store.quads_for_pattern(snapshot.run(run), None, None):
+        values[quad.predicate] = value_of(quad.object)
+    return RunSummary(
+        id=run,
+        course=values[LAKB.course],
+        students=values[LAKB.students],
+        live=values[LAKB.status] == LAKB.Live.value,
+        course_day=values[LAKB.courseDay],
+        judged_on=values[LAKB.judgedOn],
+        end=values[LAKB.end],
+        risk_of=values[LAKB.riskOf],
+        median_risk=values[LAKB.medianRisk],
+        median_score=values[LAKB.medianScore],
+        median_events=values[LAKB.medianEvents],
+        passed_share=values[LAKB.passedShare],
+        withdrawn_share=values[LAKB.withdrawnShare],
+        weekly_medians=weekly_counts(values[LAKB.weeklyMedians]),
+    )
+
+
+def miner_statuses(snapshot: Snapshot, run: str, *expected: str) -> dict[str, MinerStatus]:
+    """By name, each miner that the build tried on the `run`, and each of the `expected` ones even if it did not."""
+    statuses = {miner: MinerStatus(miner) for miner in expected}
+    for miner, rows in grouped(query_rows(snapshot, "miners", run=run), "miner").items():
+        details = " ".join(row["detail"] for row in rows if row["detail"])
+        statuses[miner] = MinerStatus(miner, rows[0]["status"], details)
+    return dict(sorted(statuses.items()))

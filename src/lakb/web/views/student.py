@@ -1,0 +1,70 @@
+"""A student's profile. No other module of `web` reads the history of earlier builds."""
+
+from pyoxigraph import NamedNode
+
+from lakb.kb.folder import Folder
+from lakb.ontology.terms import LAKB
+from lakb.queries.profile import profile_of
+from lakb.queries.snapshot import Snapshot
+from lakb.web.views.rows import Data, Row, first_of_each, grouped, weekly_counts
+from lakb.web.views.runs import run_summary
+
+MAX_TREND_BUILDS = 12
+
+
+def extended_profile(snapshot: Snapshot, history: Folder | None, student: str, run: str | None) -> Row:
+    """The profile of the `student` with this id, in which each enrolment also has `weekly` and `level`.
+
+    `history` is the folder to read trends from, or None to show none. With a `run`, other runs are left out.
+    """
+    profile = profile_of(snapshot, student, history)
+    profile["enrolments"] = [e for e in profile["enrolments"] if run in (None, e["run"])]
+    for enrolment in profile["enrolments"]:
+        node = NamedNode(enrolment["iri"])
+        level = snapshot.one(node, LAKB.riskLevel)
+        enrolment |= {
+            "weekly": snapshot.text(node, LAKB.weeklyEvents),
+            "level": level and snapshot.label(level),
+        }
+    return profile
+
+
+def student(snapshot: Snapshot, profile: Row, run: str | None) -> Data:
+    """An extended `profile`, arranged for its page. The enrolment in `run`, if one is given, comes first."""
+    enrolments = sorted(profile["enrolments"], key=lambda enrolment: enrolment["run"] != run)
+    return profile | {"enrolments": [_enrolment(snapshot, enrolment) for enrolment in enrolments]}
+
+
+def _enrolment(snapshot: Snapshot, enrolment: Row) -> Row:
+    risk_details, sections = [], []
+    for section in enrolment["sections"]:
+        lines = [(line["label"], line["text"]) for line in section["lines"]]
+        if section["title"] == "Risk" and enrolment["risk"] is not None:
+            # The risk has a card of its own, whose heading already gives the figure.
+            risk_details.append([(label, text) for label, text in lines if label != "Risk"])
+        else:
+            sections.append({"title": section["title"], "lines": lines})
+    return enrolment | {
+        "summary": run_summary(snapshot, enrolment["run"]),
+        "weekly": weekly_counts(enrolment["weekly"]),
+        "actions": [_action(same) for same in grouped(enrolment["actions"], "action").values()],
+        "classes": [item | {"evidence": _evidence(item["evidence"])} for item in enrolment["classes"]],
+        "trend": [point for point in enrolment["trend"] if point["risk"] is not None][-MAX_TREND_BUILDS:],
+        "risk_details": risk_details,
+        "sections": sections,
+    }
+
+
+def _action(same: list[Row]) -> Row:
+    """Merge the suggestions of several rules that call for the same action. The first is the most urgent."""
+    return {
+        **{key: same[0][key] for key in ("action", "priority", "snoozed")},
+        "reasons": [action["reason"] for action in same],
+        "evidence": [_evidence(action["evidence"]) for action in same],
+    }
+
+
+def _evidence(chain: Row) -> Row:
+    """Name each miner and each source file once."""
+    files = dict.fromkeys(file for origin in chain["origins"] for file in origin["sources"])
+    return chain | {"origins": first_of_each(chain["origins"], "miner"), "files": list(files)}
