@@ -14,6 +14,7 @@ from lakb.sources import erasure
 from lakb.sources.aliases import read_aliases, with_aliases
 from lakb.sources.catalogue import Catalogue
 from lakb.sources.files import SourceFile
+from lakb.sources.naming import LastBuild, keep_run_names
 from lakb.sources.people import match_people, refuse_if_apart
 from lakb.sources.plain import maps_for
 from lakb.sources.reader import Reader
@@ -31,12 +32,20 @@ def read_sources(
     cache: Path,
     erased: Erased = lambda ids: set(),
     version: str = "",
+    last: LastBuild | None = None,
 ) -> Catalogue:
-    """Recognise and read `files` into `cache`. What is there is reused unless `version` has changed.
+    """Recognise and read source files, and stop if no build could be made from them.
 
-    Whatever else was staged there is removed, since it may hold someone who has since been forgotten.
+    Args:
+        files: What `find_files` gave.
+        settings: The build's settings.
+        cache: The folder in which records are staged. What these files do not need is removed from it,
+            since it may hold someone who has since been forgotten.
+        erased: Picks the forgotten people out of some ids.
+        version: Staged records are reused only while this stays the same.
+        last: The last build, whose names are kept by the runs that are named after a folder or a file.
     """
-    catalogue = survey_sources(files, settings, cache, erased, version)
+    catalogue = survey_sources(files, settings, cache, erased, version, last)
     refuse_if_unusable(catalogue)
     return catalogue
 
@@ -47,6 +56,7 @@ def survey_sources(
     cache: Path,
     erased: Erased = lambda ids: set(),
     version: str = "",
+    last: LastBuild | None = None,
 ) -> Catalogue:
     """`read_sources`, but giving a catalogue even if no build could be made from it."""
     aliases = read_aliases(settings)
@@ -54,6 +64,8 @@ def survey_sources(
     alias_file = settings.reading.aliases and settings.reading.aliases.resolve()
     files = [file for file in files if not (file.on_disk and file.on_disk.resolve() == alias_file)]
     claims = list(_claims(files, settings))
+    if last:
+        keep_run_names(files, last, settings.reading.runs)
     state = _key(version, settings.model_dump_json(include={"timezone", "start", "reading"}), aliases)
     folders = [
         cache / _key(state, reader.name, [(f.name, f.place, f.digest, f.learned.get("run")) for f in group])

@@ -36,6 +36,8 @@ class SourceFile:
     is_workbook: bool = False
     place: str = ""
     """The shortest name that tells its folder from the sources' other folders; empty if it has none."""
+    location: str = ""
+    """Its `name` with the source's whole path, which stays the same when other sources are added."""
     learned: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """What one reader found out about the file and others need too."""
 
@@ -73,7 +75,7 @@ def find_files(sources: Sequence[Path], scratch: Path) -> list[SourceFile]:
             raise LakbError(f"{source}: no such file or folder.{nearest(source.name, beside)}")
     files: list[SourceFile] = []
     seen: set[Path] = set()
-    for parts, label in _told_apart(source.resolve().parts for source in sources).items():
+    for parts, label in _unique_endings(source.resolve().parts for source in sources).items():
         with archives.unpacking(label):
             for path, name in _walk(Path(*parts), label, seen):
                 with path.open("rb") as stream:
@@ -81,20 +83,33 @@ def find_files(sources: Sequence[Path], scratch: Path) -> list[SourceFile]:
                 opener = cast(archives.Opener, partial(path.open, "rb"))
                 file = SourceFile(_readable(name), digest, opener, scratch, path)
                 files += _contents(file, archives.allowance(path.stat().st_size), 0)
-    places = _told_apart(_folder_parts(file) for file in files)
-    return [replace(file, place=places[_folder_parts(file)]) for file in files]
+    places = _unique_endings(folder_parts(file.folder) for file in files)
+    return [
+        replace(file, place=places[folder_parts(file.folder)], location=location)
+        for file, location in zip(files, locate((file.name for file in files), sources), strict=True)
+    ]
 
 
-def _told_apart(paths: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
+def locate(names: Iterable[str], sources: Sequence[Path]) -> Iterator[str]:
+    """The `location` of each of the files that have these `names` when `sources` are read together."""
+    labels = _unique_endings(source.resolve().parts for source in sources)
+    paths = {_readable(label): _readable(Path(*parts).as_posix()) for parts, label in labels.items()}
+    for name in names:
+        prefixes = (name, *map(str, PurePosixPath(name).parents))
+        yield next((paths[label] + name.removeprefix(label) for label in prefixes if label in paths), name)
+
+
+def folder_parts(folder: str) -> tuple[str, ...]:
+    """A folder's path. A zip counts as the folder to which it would unpack."""
+    return tuple(re.sub(r"(?i)\.zip(?=/|$)", "", folder).split("/"))
+
+
+def _unique_endings(paths: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
     """Each path's shortest ending that no other has."""
     distinct = list(dict.fromkeys(paths))
     endings = Counter(path[start:] for path in distinct for start in range(len(path)))
     unique = ([path[-n:] for n in range(1, len(path)) if endings[path[-n:]] == 1] for path in distinct)
     return {path: "/".join((*found, path)[0]) for path, found in zip(distinct, unique, strict=True)}
-
-
-def _folder_parts(file: SourceFile) -> tuple[str, ...]:
-    return tuple(re.sub(r"(?i)\.zip(?=/|$)", "", file.folder).split("/"))
 
 
 def _readable(name: str) -> str:

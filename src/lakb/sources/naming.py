@@ -1,9 +1,23 @@
-"""Name the run of files that do not state one."""
+"""Name the run of files that do not state one, and keep that name from one build to the next."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from lakb.sources.files import SourceFile
+from lakb.sources.files import SourceFile, folder_parts, locate
 from lakb.sources.table import Table
+
+
+@dataclass(frozen=True)
+class LastBuild:
+    """What the last build read, and what it called its runs."""
+
+    sources: Sequence[Path] = ()
+    """The files and folders that it was given."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The digest of each file that it read, by the file's name in messages."""
+    runs: Collection[str] = ()
 
 
 def name_runs(
@@ -24,6 +38,44 @@ def name_runs(
     return {
         file: name(first) if names.count(name(first)) == 1 else first.name for file, first in course.items()
     }
+
+
+def keep_run_names(files: Sequence[SourceFile], last: LastBuild, renamed: Mapping[str, str]) -> None:
+    """Give each run that is named after its folder or file the name that it had in the `last` build.
+
+    The default name depends on what else is among the sources, and contacts are logged under the old one.
+    `renamed` is `reading.runs`, which was applied to the last build's names.
+    """
+    courses: dict[str, list[SourceFile]] = defaultdict(list)
+    for file in files:
+        if "run" in file.learned:
+            courses[file.learned["run"]].append(file)
+    places = set(locate(last.files, last.sources))
+    known = {*places, *last.files.values()}
+    folders = {place.rpartition("/")[0] for place in places}
+    claimants: dict[str, dict[str, int]] = defaultdict(dict)
+    for default, own in courses.items():
+        same_file = any(file.digest in known or file.location in known for file in own)
+        same_folder = any(file.location.rpartition("/")[0] in folders for file in own)
+        for name in {default, *(name for file in own for name in _possible_names(file))}:
+            if (same_file or same_folder) and renamed.get(name, name) in last.runs:
+                claimants[name][default] = 2 * same_file + same_folder
+    kept: dict[str, str] = {}
+    # "2024/Algebra" is settled before "Algebra", which both years' folders could have been called.
+    for name in sorted(claimants, key=lambda name: (len(claimants[name]), -len(name), name)):
+        evidence = {default: weight for default, weight in claimants[name].items() if default not in kept}
+        best = [default for default, weight in evidence.items() if weight == max(evidence.values())]
+        if len(best) == 1 or name in best:
+            kept[name if name in best else best[0]] = name
+    taken = set(kept.values())
+    for default, own in courses.items():
+        for file in own:
+            file.learned["run"] = kept.get(default, own[0].name if default in taken else default)
+
+
+def _possible_names(file: SourceFile) -> list[str]:
+    parts = folder_parts(file.location.rpartition("/")[0])
+    return [file.stem, file.name, *("/".join(parts[start:]) for start in range(len(parts)))]
 
 
 def by_folder(files: Sequence[SourceFile]) -> list[list[SourceFile]]:
