@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import silhouette_score
 
 from lakb.mining import kmeans as module
-from lakb.mining.kmeans import centres, kmeans, silhouettes
+from lakb.mining.kmeans import centres, kmeans, silhouette
 from lakb.mining.miner import UnsupportedError
 
 
@@ -43,13 +43,12 @@ def test_row_order_changes_nothing_and_silhouettes_equal_scikit_learns(seed):
     clusterings = [kmeans(points, 3, 0), kmeans(points, 8, 0)]
     assert (kmeans(points[order], 3, 0) == clusterings[0][order]).all()
     expected = [silhouette_score(points, labels) for labels in clusterings]
-    assert silhouettes(points, clusterings, 0) == pytest.approx(expected)
+    assert [silhouette(points, labels, 0) for labels in clusterings] == pytest.approx(expected)
 
 
 def test_a_large_run_is_sampled_the_same_in_any_order(monkeypatch):
     monkeypatch.setattr(module, "SILHOUETTE_SAMPLE", 300)
-    monkeypatch.setattr(module, "DISTANCES_AT_ONCE", 10_000)
     points, planted = blobs(300)
-    [sampled] = silhouettes(points, [planted], 0)
+    sampled = silhouette(points, planted, 0)
     assert 1e-9 < abs(sampled - silhouette_score(points, planted)) < 0.01
-    assert silhouettes(points[::-1], [planted[::-1]], 0) == [sampled]
+    assert silhouette(points[::-1], planted[::-1], 0) == sampled

@@ -1,4 +1,4 @@
-"""A seeded, synthetic institution, with something true planted in it for each miner to find."""
+"""A seeded, synthetic institution, with a known structure for each miner to recover."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -46,7 +46,7 @@ class Demo:
         return sorted(filter(None, runs), key=lambda run: run.id)
 
     def write(self, folder: Path) -> None:
-        """Write the seven plain tables as CSV, and the `lakb.toml` that goes with them."""
+        """Write the plain tables to `folder` as CSV, with the `lakb.toml` that goes with them."""
         folder.mkdir(parents=True, exist_ok=True)
         for table, frame in self.records:
             frame.with_columns(pl.col(TIME).dt.convert_time_zone(self.timezone)).write_csv(
@@ -58,9 +58,14 @@ class Demo:
 def generate(
     seed: int = 0, students: int = 150, courses: int = 3, terms: int = 2, future: bool = False
 ) -> Demo:
-    """An institution of `courses` times `terms` runs, each with `students`. The last term's runs are live.
+    """A synthetic institution with a run for each course and term. The last term's runs are live.
 
-    With `future`, the records go on past the as-of date to the end of the live runs.
+    Args:
+        seed: The same seed gives the same institution.
+        students: The number of students in each run, up to 50,000.
+        courses: The number of courses.
+        terms: The number of runs of each course.
+        future: Let the records go on past the as-of date, to the end of the live runs.
     """
     if not 1 <= students <= MOST_STUDENTS or min(courses, terms) < 1:
         raise LakbError(f"The demo needs a course, a term, and 1 to {MOST_STUDENTS:,} students in a run.")
@@ -76,7 +81,7 @@ def generate(
             plan = course.plan(number, terms_ago=terms - 1 - term)
             newcomers = everyone.slice(term * intake + number * stride, students - len(repeating))
             enrolled = pl.concat([repeating, newcomers])
-            records, results = _teach(plan, cohort(enrolled, plan, rng), rng)
+            records, results = _simulate(plan, cohort(enrolled, plan, rng), rng)
             runs.append(records if future else _so_far(records))
             labelled = results.with_columns(run=pl.lit(plan.run), forum=pl.lit(plan.forum))
             truths.append(labelled.select("run", "person", "forum", *PLANTED, "grade", "outcome"))
@@ -86,7 +91,7 @@ def generate(
     return Demo(Records(**tables), pl.concat(truths))
 
 
-def _teach(
+def _simulate(
     plan: course.Plan, students: pl.DataFrame, rng: np.random.Generator
 ) -> tuple[Records, pl.DataFrame]:
     """A whole run's records, and its students with their results."""

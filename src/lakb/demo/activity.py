@@ -47,7 +47,7 @@ def events(cohort: pl.DataFrame, plan: Plan, rng: np.random.Generator) -> pl.Dat
         .select("resource", "activity")[day // 7 * len(PATH) + step]
         .with_columns(
             person=cohort["person"].gather(student),
-            time=plan.moments(moment),
+            time=plan.timestamps(moment),
             count=1,
             progress=pl.when(activity="video").then(pl.Series(watched.clip(0.02, 1).round(2))),
         )
@@ -62,7 +62,7 @@ def staff_events(staff: pl.DataFrame, plan: Plan, rng: np.random.Generator) -> p
     )
     arrives = visits["day"].to_numpy() + rng.uniform(9, 16, len(visits)) / 24
     return pl.concat(
-        visits.select("person", time=plan.moments(arrives + n * MINUTE), count=1).join(
+        visits.select("person", time=plan.timestamps(arrives + n * MINUTE), count=1).join(
             resources().select("resource", "activity").filter(activity=activity).head(1), how="cross"
         )
         for n, activity in enumerate(("course", "forum"))
@@ -76,7 +76,7 @@ def _weekly_counts(cohort: pl.DataFrame, plan: Plan, rng: np.random.Generator) -
     rates = WEEKLY * (presence + 0.5 * presence.clip(max=0.75) * styles).clip(0.02)
     rates *= 1.0 if plan.modality == "online" else 0.85
     effort = rng.uniform(0.6, 1.4, (len(cohort), WEEKS, 1))
-    # Carrying each week's remainder forward keeps rounding noise from drowning the styles.
+    # Cumulative totals are rounded, and not each week's count, so that rounding errors do not hide the styles.
     totals = np.floor((rates[:, None] * effort).cumsum(1) + rng.random((len(cohort), 1, len(CLASSES))))
     return np.diff(totals, axis=1, prepend=0).astype(np.int64)
 

@@ -61,7 +61,7 @@ class Plan:
         never = pl.Series(np.where(np.isfinite(days), days, np.nan), nan_to_null=True)
         return (never.floor().cast(pl.Int32) + (self.start - date(1970, 1, 1)).days).cast(pl.Date)
 
-    def moments(self, days: np.ndarray) -> pl.Series:
+    def timestamps(self, days: np.ndarray) -> pl.Series:
         """Fractional course days as local times, to the second. None falls in the hour when clocks change."""
         offsets = pl.Series((days * 86_400).astype(np.int64) * 1_000_000).cast(pl.Duration("us"))
         return (offsets + datetime.combine(self.start, time())).dt.replace_time_zone(TIMEZONE)
@@ -82,7 +82,7 @@ def facts(plan: Plan) -> pl.DataFrame:
 
 
 def resources() -> pl.DataFrame:
-    """A row for each week and step of `PATH`, so that the standing resources repeat."""
+    """A row for each week and step of `PATH`, so that resources that are not weekly repeat."""
     return pl.DataFrame(
         [
             {

@@ -21,10 +21,10 @@ def posts(cohort: pl.DataFrame, staff: pl.DataFrame, plan: Plan, rng: np.random.
         .filter(day < cohort["stops"].to_numpy()[student])
         .sort("day")
     )
-    # Dealing out a shuffled week, like cards, leaves no thread with a single post.
+    # A week's posts go to its threads in turn, in random order, so that no thread has a single post.
     threads = (pl.len() / size).cast(pl.Int64).clip(1)
-    written = written.with_columns(lot=rng.random(len(written))).with_columns(
-        number=(pl.col("lot").rank("ordinal") % threads).over("week")
+    written = written.with_columns(draw=rng.random(len(written))).with_columns(
+        number=(pl.col("draw").rank("ordinal") % threads).over("week")
     )
     opened = written.group_by("week", "number").agg(pl.min("day")).sort("week", "number")
     tutor = np.minimum(rng.geometric(0.8, len(opened)), len(staff)) - 1
@@ -37,6 +37,6 @@ def posts(cohort: pl.DataFrame, staff: pl.DataFrame, plan: Plan, rng: np.random.
     rows = rows.with_columns(
         thread=pl.format("w{}-{}", (pl.col("week") + 1).cast(pl.String).str.zfill(2), pl.col("number") + 1),
         post=pl.format("p{}", pl.int_range(1, pl.len() + 1)),
-        time=plan.moments(rows["day"].to_numpy()),
+        time=plan.timestamps(rows["day"].to_numpy()),
     )
     return rows.with_columns(parent=pl.col("post").shift().over("thread"))

@@ -30,8 +30,8 @@ def submissions(
     student, assessment = np.nonzero(handed_in)
     return assessments.select("assessment", "weight")[assessment].with_columns(
         person=cohort["person"].gather(student),
-        submitted=plan.moments(day[handed_in]),
-        marked=plan.moments(marked[handed_in]),
+        submitted=plan.timestamps(day[handed_in]),
+        marked=plan.timestamps(marked[handed_in]),
         score=score[handed_in],
         first_score=first_score[handed_in],
         attempts=attempts[handed_in],
@@ -39,7 +39,7 @@ def submissions(
 
 
 def with_results(cohort: pl.DataFrame, submissions: pl.DataFrame) -> pl.DataFrame:
-    """Add the weighted `grade`, in which missing work counts as nought, and the `outcome`."""
+    """Add the weighted `grade`, in which missing work counts as 0, and the `outcome`."""
     grades = submissions.group_by("person").agg(grade=pl.col("score").dot("weight") / 100)
     grade = pl.when(pl.col("leaves").is_infinite()).then(pl.col("grade").fill_null(0).round(1))
     return cohort.join(grades, on="person", how="left", maintain_order="left").with_columns(

@@ -28,7 +28,7 @@ def people(count: int, rng: np.random.Generator) -> pl.DataFrame:
 
     Most people lie near a pole of each style, because ICA needs sources far from Gaussian in a small run.
     """
-    # Steps of the golden ratio give every stretch of ids its due share of each kind.
+    # A low-discrepancy (golden ratio) sequence, so that any range of ids has each kind in its stated share.
     spread = (rng.random() + np.arange(count) * (5**0.5 - 1) / 2) % 1
     kinds = KINDS[np.searchsorted(KINDS["share"].cum_sum().to_numpy()[:-1], spread)]
     part_time = rng.random(count) < np.where(kinds["presence"] > 0, 0.12, 0.62)
@@ -51,17 +51,19 @@ def cohort(enrolled: pl.DataFrame, plan: Plan, rng: np.random.Generator) -> pl.D
     """People as they behave in one run. Days are course days, and infinity stands for never."""
     count = len(enrolled)
     absent = (enrolled["kind"] == ABSENT).to_numpy()
-    lot = rng.random(count)
-    quiet = lot < enrolled["goes_quiet"].to_numpy()
-    never = absent & (lot > 0.75)
-    shrinks = ~quiet & (lot > 1 - enrolled["shrinks"].to_numpy())
-    # Finished runs turn at the same course days as the live one, so that they can teach a model about it.
-    turn = plan.live_day - rng.integers(15, 22, count)
+    draw = rng.random(count)
+    quiet = draw < enrolled["goes_quiet"].to_numpy()
+    never = absent & (draw > 0.75)
+    shrinks = ~quiet & (draw > 1 - enrolled["shrinks"].to_numpy())
+    # Behaviour changes on the same course days in finished and live runs, so that a model can learn from it.
+    changes_on = plan.live_day - rng.integers(15, 22, count)
     leaves_early = rng.random(count) < np.where(absent | quiet, 0.45, 0)
-    # Nothing foretells these later withdrawals, so no model of risk can be perfect.
+    # Nothing predicts these later withdrawals, so no model of risk can be perfect.
     leaves_late = rng.random(count) < 0.06
     leaves = np.select(
-        [leaves_early, leaves_late], [turn + rng.integers(5, 45, count), rng.integers(66, 80, count)], np.inf
+        [leaves_early, leaves_late],
+        [changes_on + rng.integers(5, 45, count), rng.integers(66, 80, count)],
+        np.inf,
     )
     leaves = np.where(leaves < DAYS - 1, leaves, np.inf)
     return enrolled.with_columns(
@@ -70,8 +72,8 @@ def cohort(enrolled: pl.DataFrame, plan: Plan, rng: np.random.Generator) -> pl.D
         goes_quiet=quiet,
         shrinks=shrinks,
         isolated=absent | ((enrolled["network"].to_numpy() < 0) & (rng.random(count) < 0.03)),
-        shrinks_from=np.where(shrinks, turn, np.inf),
-        stops=np.minimum(np.select([never, quiet], [0, turn], DAYS), leaves),
+        shrinks_from=np.where(shrinks, changes_on, np.inf),
+        stops=np.minimum(np.select([never, quiet], [0, changes_on], DAYS), leaves),
         leaves=leaves,
     )
 

@@ -59,7 +59,7 @@ def mine(run: Run, context: Context) -> Findings:
     least = max(ceil(options.support * len(students) - 1e-9), context.settings.minimum_group)
     items = _items(students, least)
     consequents = np.flatnonzero(np.isin(items.attributes, TARGETS) | (options.consequents == "any"))
-    # An outcome comes last, so it explains nothing.
+    # An outcome is known only at the end of a run, so it is not used as a condition.
     conditions = np.flatnonzero((items.attributes != "outcome") | (options.consequents == "any"))
     if not any((items.attributes[conditions] != items.attributes[item]).any() for item in consequents):
         raise UnsupportedError(
@@ -67,10 +67,10 @@ def mine(run: Run, context: Context) -> Findings:
             "students share. Add columns such as study mode to the enrolments."
         )
 
-    depth = _affordable_depth(items.attributes[conditions], len(students) / least, options.conditions)
+    depth = _most_conditions(items.attributes[conditions], len(students) / least, options.conditions)
     antecedents = _frequent_sets(items, conditions, least, depth)
     candidates = _candidates(items, antecedents, consequents)
-    rules = _chosen(candidates, least, len(students), options)
+    rules = _significant_rules(candidates, least, len(students), options)
 
     notes = []
     if depth < options.conditions and depth in map(len, antecedents):
@@ -79,16 +79,16 @@ def mine(run: Run, context: Context) -> Findings:
         )
     if len(rules) > options.most_rules:
         notes.append(f"Of {len(rules):,} rules, the {options.most_rules:,} with the highest lift are kept.")
-    described = _described(rules, items, antecedents).head(options.most_rules)
+    described = _rule_table(rules, items, antecedents).head(options.most_rules)
     measures = {"rules": len(described), "rules_tested": len(candidates), "students": len(students)}
     return Findings([Table("AssociationRule", described)], measures, notes)
 
 
-def _has_two_sides(run: Run) -> bool:
-    """Whether two things could tell groups of students apart. Events give engagement levels."""
+def _has_two_variables(run: Run) -> bool:
+    """Whether there are two variables to relate, among attributes, the outcome and the engagement level."""
     columns = (_banded(run.students[name]) for name in (*run.attributes, "outcome"))
-    telling = (column.n_unique() > 1 and column.drop_nulls().is_duplicated().any() for column in columns)
-    return sum(telling) + (len(run.events) > 0) >= 2
+    informative = (column.n_unique() > 1 and column.drop_nulls().is_duplicated().any() for column in columns)
+    return sum(informative) + (len(run.events) > 0) >= 2
 
 
 def _transactions(run: Run, context: Context) -> pl.DataFrame:
@@ -124,7 +124,7 @@ def _items(students: pl.DataFrame, least: int) -> Items:
 
 
 def _banded(column: pl.Series) -> pl.Series:
-    """Cut a continuous attribute into thirds. Ids are left, to drop out as values that nobody shares."""
+    """Cut a continuous attribute into thirds. A column of ids is left alone, since no id reaches the support."""
     numbers = column.cast(pl.Float64, strict=False).fill_nan(None)
     known = numbers.drop_nulls().sort()
     if len(known) < 0.9 * column.count() or known.n_unique() <= 10:
@@ -138,10 +138,11 @@ def _banded(column: pl.Series) -> pl.Series:
     return labels.gather((numbers > low).cast(pl.Int32) + (numbers > high)).alias(column.name)
 
 
-def _affordable_depth(attributes: np.ndarray, disjoint: float, wanted: int) -> int:
-    """The most conditions for which the antecedents cannot outnumber the limit.
+def _most_conditions(attributes: np.ndarray, disjoint: float, wanted: int) -> int:
+    """The most conditions for which the number of antecedents cannot exceed MOST_ANTECEDENTS.
 
-    Any one set of attributes has no more frequent itemsets than combinations of values, nor than `disjoint`.
+    One set of attributes has at most as many frequent itemsets as it has combinations of values. It also has
+    at most `disjoint`, the number of separate groups of students that can each reach the support.
     """
     values = np.unique(attributes, return_counts=True)[1]
     combinations = np.ones(1)
@@ -172,7 +173,7 @@ def _candidates(items: Items, antecedents: list[tuple[int, ...]], consequents: n
     wanted, totals = bits[consequents], items.held[:, consequents].sum(axis=0)
     same_attribute = items.attributes[:, None] == items.attributes[consequents]
     covered = np.empty(len(antecedents), dtype=np.int64)
-    both, rival, allowed = (
+    both, best_sub_rule, allowed = (
         np.empty((len(antecedents), len(consequents)), kind) for kind in (int, float, bool)
     )
     best: dict[tuple[int, ...], np.ndarray] = {(): totals / len(items.held)}
@@ -181,8 +182,8 @@ def _candidates(items: Items, antecedents: list[tuple[int, ...]], consequents: n
         covered[row] = np.bitwise_count(cover).sum()
         both[row] = np.bitwise_count(cover & wanted).sum(axis=1)
         shorter = (antecedent[:drop] + antecedent[drop + 1 :] for drop in range(len(antecedent)))
-        rival[row] = np.max([best[parent] for parent in shorter], axis=0)
-        best[antecedent] = np.maximum(rival[row], both[row] / covered[row])
+        best_sub_rule[row] = np.max([best[parent] for parent in shorter], axis=0)
+        best[antecedent] = np.maximum(best_sub_rule[row], both[row] / covered[row])
         allowed[row] = ~same_attribute[list(antecedent)].any(axis=0)
     rows, columns = np.nonzero(allowed)
     return pl.DataFrame(
@@ -192,12 +193,12 @@ def _candidates(items: Items, antecedents: list[tuple[int, ...]], consequents: n
             "covered": covered[rows],
             "total": totals[columns],
             "both": both[allowed],
-            "rival": rival[allowed],
+            "best_sub_rule": best_sub_rule[allowed],
         }
     )
 
 
-def _chosen(candidates: pl.DataFrame, least: int, students: int, options: Options) -> pl.DataFrame:
+def _significant_rules(candidates: pl.DataFrame, least: int, students: int, options: Options) -> pl.DataFrame:
     """The rules that pass the thresholds and Fisher's exact test, corrected for every candidate."""
     from scipy.stats import hypergeom
 
@@ -205,18 +206,18 @@ def _chosen(candidates: pl.DataFrame, least: int, students: int, options: Option
     rules = candidates.filter(
         pl.col("both") >= least,
         confidence >= options.confidence,
-        (confidence > pl.col("rival") + 1e-12) | (not options.improving),
+        (confidence > pl.col("best_sub_rule") + 1e-12) | (not options.improving),
     )
-    chance = hypergeom.sf(rules["both"] - 1, students, rules["total"], rules["covered"])
+    p_value = hypergeom.sf(rules["both"] - 1, students, rules["total"], rules["covered"])
     return rules.with_columns(
         support=pl.col("both") / students,
         confidence=confidence,
         lift=confidence * students / pl.col("total"),
-        chance=pl.Series(chance * len(candidates)).clip(0, 1),
-    ).filter(pl.col("chance") <= options.significance)
+        p_value=pl.Series(p_value * len(candidates)).clip(0, 1),
+    ).filter(pl.col("p_value") <= options.significance)
 
 
-def _described(rules: pl.DataFrame, items: Items, antecedents: list[tuple[int, ...]]) -> pl.DataFrame:
+def _rule_table(rules: pl.DataFrame, items: Items, antecedents: list[tuple[int, ...]]) -> pl.DataFrame:
     texts = [" & ".join(items.names[item] for item in antecedents[row]) for row in rules["antecedent"]]
     named = rules.select(
         antecedent=pl.Series(texts, dtype=pl.String),
@@ -224,7 +225,7 @@ def _described(rules: pl.DataFrame, items: Items, antecedents: list[tuple[int, .
         support=pl.col("support").round(4),
         confidence=pl.col("confidence").round(4),
         lift=pl.col("lift").round(4),
-        correctedP=pl.col("chance").round_sig_figs(3),
+        correctedP=pl.col("p_value").round_sig_figs(3),
         groupSize="both",
     ).sort(-pl.col("lift"), "antecedent", "consequent")
     return named.with_columns(id=pl.int_range(1, pl.len() + 1).cast(pl.String))
@@ -235,6 +236,6 @@ MINER = Miner(
     "Apriori rules between attributes and engagement or outcome",
     mine,
     options=Options,
-    needs=[Need(_has_two_sides, NOTHING_TO_RELATE)],
+    needs=[Need(_has_two_variables, NOTHING_TO_RELATE)],
     after=["engagement"],
 )

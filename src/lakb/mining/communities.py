@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import rankdata
 
 TOLERANCE = 1e-4
 
@@ -21,7 +22,8 @@ def communities(weights: sparse.csr_array) -> tuple[np.ndarray, float]:
     )
     found = louvain.fit_predict(sparse.csr_matrix(weights))
     _, first, labels, sizes = np.unique(found, return_index=True, return_inverse=True, return_counts=True)
-    labels = np.lexsort((first, -sizes)).argsort()[labels]
+    # Of two communities of one size, that with the earlier node comes first.
+    labels = rankdata(first - sizes * len(found), "ordinal").astype(np.int64)[labels] - 1
     return labels + 1, _modularity(weights, labels)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from lakb.mining.kmeans import centres, kmeans, silhouettes
+from lakb.mining.kmeans import centres, kmeans, silhouette
 from lakb.mining.miner import EVENTS, Context, Miner, UnsupportedError
 from lakb.mining.scaling import standardise
 from lakb.records import Run
@@ -53,9 +53,7 @@ def mine(run: Run, context: Context) -> Findings:
 
     total = _each(students, clicks, pl.sum("count"))
     clusterings = _clusterings(points, total.to_numpy(), context)
-    scores = dict(
-        zip(clusterings, silhouettes(points, list(clusterings.values()), settings.seed), strict=True)
-    )
+    scores = {k: silhouette(points, labels, settings.seed) for k, labels in clusterings.items()}
     best = max(scores, key=scores.__getitem__)
     levels = students.with_columns(level=pl.Series(LEVELS[best]).gather(clusterings[best]))
     # The low level can hold nearly a whole run, so it cannot alone say who is disengaged.

@@ -1,13 +1,12 @@
-"""K-means as the miners need it: repeatable, with labels that mean the same in every build."""
-
-from collections.abc import Sequence
+"""K-means and silhouettes from scikit-learn, made independent of the order of the rows."""
 
 import numpy as np
 
 from lakb.mining.miner import UnsupportedError
 
 SILHOUETTE_SAMPLE = 10_000
-DISTANCES_AT_ONCE = 500_000
+WORKING_MEMORY = 16
+"""Megabytes of distances that scikit-learn may hold at once. Its default is 1,024."""
 
 
 def kmeans(
@@ -18,11 +17,17 @@ def kmeans(
     weights: np.ndarray | None = None,
     starts: int = 10,
 ) -> np.ndarray:
-    """Each row's cluster, from 0 to k - 1, whatever the order of the rows.
+    """Each row's cluster, from 0 to k - 1, numbered so that a label means the same in every build.
 
-    Labels rise with the clusters' mean of `order_by`, which has a value for each row and defaults to the
-    row's sum. `weights` says how many cases each row stands for.
+    Args:
+        points: A row for each case.
+        k: The number of clusters.
+        seed: Seeds the k-means++ starts.
+        order_by: A value for each row. Labels rise with the clusters' mean of it. By default, the row's sum.
+        weights: How many cases each row stands for.
+        starts: The number of starts, of which the best is kept.
     """
+    from scipy.stats import rankdata
     from sklearn.cluster import KMeans
 
     rows = _canonical_order(points, weights)
@@ -34,41 +39,34 @@ def kmeans(
     labels[rows] = model.fit_predict(ordered, sample_weight=None if weights is None else weights[rows])
     quantity = points.sum(axis=1) if order_by is None else order_by
     means = centres(quantity[:, None], labels, weights)[:, 0]
-    return np.argsort(np.argsort(means.round(9), kind="stable"))[labels]
+    return rankdata(means.round(9), "ordinal").astype(np.int64)[labels] - 1
 
 
 def centres(points: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The mean of each cluster, one a row."""
+    """The mean of each cluster, as a row. `labels` and `weights` are as for `kmeans`."""
     cases = np.ones(len(points)) if weights is None else weights
     sums = np.column_stack([np.bincount(labels, column * cases) for column in points.T])
     return sums / np.bincount(labels, cases)[:, None]
 
 
-def silhouettes(points: np.ndarray, clusterings: Sequence[np.ndarray], seed: int) -> list[float]:
-    """The mean silhouette of each clustering, from one pass over the distances; sampled if they are many."""
-    from scipy.spatial.distance import cdist
+def silhouette(points: np.ndarray, labels: np.ndarray, seed: int) -> float:
+    """The mean silhouette coefficient, or 0 where it is undefined.
+
+    Args:
+        points: A row for each case.
+        labels: Each row's cluster.
+        seed: Draws the sample that is used if there are more than `SILHOUETTE_SAMPLE` rows.
+    """
+    from sklearn import config_context
+    from sklearn.metrics import silhouette_score
 
     rows = _canonical_order(points)
     if len(rows) > SILHOUETTE_SAMPLE:
         rows = np.random.default_rng(seed).choice(rows, SILHOUETTE_SAMPLE, replace=False)
-    sample = np.asarray(points[rows], dtype=float)
-    members = [labels[rows, None] == np.unique(labels[rows]) for labels in clusterings]
-    all_members = np.hstack(members).astype(float)
-    blocks = np.array_split(sample, 1 + len(sample) ** 2 // DISTANCES_AT_ONCE)
-    totals = np.vstack([cdist(block, sample) @ all_members for block in blocks])
-    ends = np.cumsum([member.shape[1] for member in members])[:-1]
-    return [_silhouette(*pair) for pair in zip(np.hsplit(totals, ends), members, strict=True)]
-
-
-def _silhouette(totals: np.ndarray, member: np.ndarray) -> float:
-    """From each point's total distance to each cluster. A point that is alone in its cluster scores 0."""
-    sizes = member.sum(axis=0)
-    peers = member @ sizes - 1
-    within = totals[member] / peers.clip(1)
-    between = np.where(member, np.inf, totals / sizes).min(axis=1)
-    scale = np.maximum(within, between)
-    defined = (peers > 0) & (scale > 0) & np.isfinite(scale)
-    return float(((between - within)[defined] / scale[defined]).sum() / len(totals))
+    if not 1 < len(np.unique(labels[rows])) < len(rows):
+        return 0.0
+    with config_context(working_memory=WORKING_MEMORY):
+        return float(silhouette_score(points[rows].astype(float), labels[rows]))
 
 
 def _canonical_order(points: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

@@ -6,17 +6,20 @@ import numpy as np
 
 from lakb.mining.habits.space import sample
 
-CHOOSE_ON = 800
-MOST_CLOUDS = 6
-FIT_ON = 10_000
+SELECTION_SAMPLE = 800
+"""The number of clusters is chosen on at most this many points."""
+FIT_SAMPLE = 10_000
+MOST_REFERENCES = 6
+"""A small sample is compared with up to this many Gaussian reference samples, to average out their noise."""
+SEEDING_TRIALS = 20
 PARSIMONY = 1.25
 """Fewer clusters win if their shortfall from a validity of 1 is within this factor of the least."""
 CRISP = 0.02
 """Merging two true clusters leaves a partition crisp, so among shortfalls below this, more clusters win."""
-STRANDED = 0.05
+MOST_UNREPORTED = 0.05
 """The share of the points that may be in clusters too small to report."""
 DISTINCT = 0.1
-"""Below this validity, a partition is hardly crisper than one of a single Gaussian cloud."""
+"""Below this validity, a partition is hardly crisper than one of a single Gaussian distribution."""
 
 
 @dataclass(frozen=True)
@@ -33,37 +36,42 @@ class Partition:
 
 
 def find_partition(points: np.ndarray, fuzziness: float, most: int, fewest: int, seed: int) -> Partition:
-    """The partition into 2 to `most` clusters of `fewest` or more that is crispest, compared with chance.
+    """The fuzzy partition that is crispest, compared with chance.
 
-    The partition coefficient falls and the entropy rises with the number of clusters on any data. So both
-    are also measured on Gaussian clouds with the same covariance, and scored from 0 (as a cloud) to 1.
+    The partition coefficient falls and the entropy rises with the number of clusters on any data. So, as in
+    the gap statistic, both are also measured on Gaussian reference samples with the same covariance. Validity
+    is 0 for a partition that is as fuzzy as theirs, and 1 for a crisp one.
+
+    Args:
+        points: A row for each student. At least two must differ.
+        fuzziness: The exponent of fuzzy c-means.
+        most: The largest number of clusters to try.
+        fewest: The smallest cluster that will be reported.
+        seed: Draws the samples and the starting centres.
     """
     random = np.random.default_rng(seed)
-    chosen_on = sample(points, CHOOSE_ON, random).astype(np.float32)
-    clouds = [_cloud(chosen_on, random) for _ in range(min(CHOOSE_ON // len(chosen_on), MOST_CLOUDS))]
-    most = max(min(most, len(points) // fewest), 2)
-    starts, *cloud_starts = (_spread_out(data, most, random) for data in (chosen_on, *clouds))
-
-    def blur(data: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centres = c_means(data, start, fuzziness, tolerance=0.01, steps=25)
-        shares = memberships(data, centres, fuzziness)
-        return centres, np.array([1 - partition_coefficient(shares), partition_entropy(shares)])
+    selection = sample(points, SELECTION_SAMPLE, random).astype(np.float32)
+    repeats = min(SELECTION_SAMPLE // len(selection), MOST_REFERENCES)
+    references = [_gaussian_reference(selection, random) for _ in range(repeats)]
+    most = max(min(most, len(points) // fewest, len(np.unique(selection.round(2), axis=0))), 2)
+    starts, *reference_starts = (_starting_centres(data, most, seed) for data in (selection, *references))
 
     centres, validity = {}, {}
-    for number in range(2, len(starts) + 1):
-        centres[number], found = blur(chosen_on, starts[:number])
+    for number in range(2, most + 1):
+        centres[number], found = _quick_fit(selection, starts[:number], fuzziness)
         by_chance = [
-            blur(cloud, start[:number])[1] for cloud, start in zip(clouds, cloud_starts, strict=True)
+            _quick_fit(reference, start[:number], fuzziness)[1]
+            for reference, start in zip(references, reference_starts, strict=True)
         ]
         validity[number] = float(1 - np.mean(found / np.maximum(np.mean(by_chance, axis=0), 1e-6)))
 
     def reportable(number: int) -> bool:
-        nearest = _squared_distances(centres[number], chosen_on).argmin(axis=0)
-        small = np.bincount(nearest) * len(points) < fewest * len(chosen_on)
-        return small[nearest].mean() <= STRANDED
+        nearest = _squared_distances(centres[number], selection).argmin(axis=0)
+        small = np.bincount(nearest) * len(points) < fewest * len(selection)
+        return small[nearest].mean() <= MOST_UNREPORTED
 
     chosen = _best_number({n: 1 - validity[n] for n in list(filter(reportable, validity)) or validity})
-    best = c_means(sample(points, FIT_ON, random), centres[chosen].astype(float), fuzziness)
+    best = c_means(sample(points, FIT_SAMPLE, random), centres[chosen].astype(float), fuzziness)
     best = best[np.argsort(best.sum(axis=1), kind="stable")]
     return Partition(best, memberships(points, best, fuzziness), validity)
 
@@ -81,21 +89,24 @@ def c_means(
 
 
 def memberships(points: np.ndarray, centres: np.ndarray, fuzziness: float) -> np.ndarray:
+    """The membership of each point (rows) in each cluster (columns). A row adds up to 1."""
     distances = np.maximum(_squared_distances(centres, points), 1e-12)
     closeness = (distances.min(axis=0) / distances) ** (1 / (fuzziness - 1))
     return (closeness / closeness.sum(axis=0)).T
 
 
 def partition_coefficient(shares: np.ndarray) -> float:
+    """Bezdek's coefficient of the memberships `shares`: 1 if every point is wholly in one cluster."""
     return float((shares**2).sum() / len(shares))
 
 
 def partition_entropy(shares: np.ndarray) -> float:
+    """The mean entropy of the memberships `shares`: 0 if every point is wholly in one cluster."""
     return float(-(shares * np.log(np.maximum(shares, 1e-30))).sum() / len(shares))
 
 
-def _cloud(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """As many Gaussian points, with exactly the same covariance."""
+def _gaussian_reference(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A Gaussian sample with the size, and exactly the covariance, of `points`."""
     noise = random.normal(size=points.shape)
     white = np.linalg.qr(noise - noise.mean(axis=0))[0]
     return (white @ np.linalg.qr(points - points.mean(axis=0))[1]).astype(points.dtype)
@@ -109,16 +120,18 @@ def _best_number(shortfall: dict[int, float]) -> int:
     return max(crisp) if crisp else min(nearly_best)
 
 
-def _spread_out(points: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
-    """Greedy k-means++ starts, of which any first few serve as well. Fewer if the points run out."""
-    starts = points[[random.integers(len(points))]]
-    nearest = _squared_distances(starts, points)[0].clip(0).astype(float)
-    while len(starts) < most and nearest.max() > 1e-4:
-        candidates = points[random.choice(len(points), 20, p=nearest / nearest.sum())]
-        then = np.minimum(nearest, _squared_distances(candidates, points).clip(0))
-        best = then.sum(axis=1).argmin()
-        starts, nearest = np.vstack([starts, candidates[best]]), then[best]
-    return starts
+def _starting_centres(points: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """Greedy k-means++ seeding. It picks centres one by one, so its first k also seed k clusters."""
+    from sklearn.cluster import kmeans_plusplus
+
+    return kmeans_plusplus(points, most, random_state=seed, n_local_trials=SEEDING_TRIALS)[0]
+
+
+def _quick_fit(points: np.ndarray, starts: np.ndarray, fuzziness: float) -> tuple[np.ndarray, np.ndarray]:
+    """Rough centres, and two measures of their overlap: 1 less the partition coefficient, and the entropy."""
+    centres = c_means(points, starts, fuzziness, tolerance=0.01, steps=25)
+    shares = memberships(points, centres, fuzziness)
+    return centres, np.array([1 - partition_coefficient(shares), partition_entropy(shares)])
 
 
 def _squared_distances(centres: np.ndarray, points: np.ndarray) -> np.ndarray:

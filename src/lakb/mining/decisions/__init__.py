@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import Field
 
 from lakb.mining.decisions.cases import cases_of, labelled
-from lakb.mining.decisions.history import cases_after, comparable, precedents, weeks_into
+from lakb.mining.decisions.history import cases_after, comparable, training_runs, weeks_into
 from lakb.mining.decisions.learning import FEWEST_CASES, RuleSet, learn
 from lakb.mining.decisions.tables import changes, covered, rule_tables
 from lakb.mining.habits import activity_table
@@ -105,7 +105,7 @@ def _for_live(
 ) -> Result:
     """Rules about whole runs would overstate what early habits show, so a live run gets its own."""
     weeks = weeks_into(run)
-    for runs in precedents(run, finished):
+    for runs in training_runs(run, finished):
         if rules := _learn([comparable(past(other.id, weeks), cases) for other in runs], context):
             scope = {"ruleScope": "LiveScope", "appliesInRun": run.id, "afterWeeks": weeks}
             tables = rule_tables("live", rules, scope | {"learntFromRun": [other.id for other in runs]})

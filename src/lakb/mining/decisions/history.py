@@ -9,7 +9,8 @@ from lakb.mining.habits.levels import TIME_OF_DAY
 from lakb.mining.habits.tallies import ACTIVITIES, after_weeks
 from lakb.mining.miner import Institution, Outline
 
-ENOUGH_BORROWED = 10_000
+ENOUGH_CASES = 10_000
+"""Runs of other courses are added until there are this many students."""
 COMPARABLE = 0.25
 """The most by which two runs' shares of students with no use of a class may differ."""
 
@@ -18,19 +19,19 @@ def weeks_into(run: Outline) -> int:
     return max(round((run.day + 1) / 7), 1)
 
 
-def precedents(run: Outline, finished: Mapping[Outline, pl.DataFrame]) -> Iterator[list[Outline]]:
+def training_runs(run: Outline, finished: Mapping[Outline, pl.DataFrame]) -> Iterator[list[Outline]]:
     """The runs to learn from: those of the same course, or failing that, those of any."""
     long_enough = [other for other in finished if other.day >= run.day]
     own = [other for other in long_enough if other.course == run.course]
     if own:
         yield own
-    borrowed, students = [], 0
+    pooled, students = [], 0
     for other in sorted(long_enough, key=lambda other: (other.course != run.course, -len(finished[other]))):
-        if students < ENOUGH_BORROWED:
-            borrowed.append(other)
+        if students < ENOUGH_CASES:
+            pooled.append(other)
             students += len(finished[other])
-    if len(borrowed) > len(own):
-        yield borrowed
+    if len(pooled) > len(own):
+        yield pooled
 
 
 def cases_after(institution: Institution, run: str, weeks: int) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Learn one set of rules on three quarters of the cases, and judge it on the rest."""
+"""Learn one set of rules on three quarters of the cases, and test it on the rest."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -67,9 +67,9 @@ def learn(target: Target, cases: pl.DataFrame, context: Context) -> RuleSet | No
 
     covers, concluded = model.covers(values), model.classes_[[rule.label for rule in model.rules_]]
     right = labels[:, None] == concluded
-    confirmed = _confirmed(covers[held_out], right[held_out], context.options.significance)
+    significant = _significant(covers[held_out], right[held_out], context.options.significance)
     rules = []
-    for n in np.flatnonzero(confirmed & (covers.sum(axis=0) >= fewest)):
+    for n in np.flatnonzero(significant & (covers.sum(axis=0) >= fewest)):
         conditions = _as_conditions(model.rules_[n], columns, model.categories_)
         figures = _figures(conditions, cases, covers[:, n], right[:, n], held_out, context.options.confidence)
         figures["pessimisticAccuracy"] = round(float(model.rules_[n].accuracy), 3)
@@ -77,15 +77,15 @@ def learn(target: Target, cases: pl.DataFrame, context: Context) -> RuleSet | No
     if not rules:
         return None
 
-    # The set is scored as C4.5 left it, since dropping rules by the held-out cases would flatter it.
+    # The set is scored as C4.5 left it, since dropping rules by the held-out cases would inflate its accuracy.
     correct = model.predict(values) == labels
     measures = {"held_out_accuracy": correct[held_out].mean(), "training_accuracy": correct[~held_out].mean()}
-    measures |= _comparisons(target, cases, held_out, context.settings.seed)
+    measures |= _baselines(target, cases, held_out, context.settings.seed)
     measures = {name: round(float(value), 3) for name, value in measures.items()}
     return RuleSet(target, rules, int(model.classes_[model.default_]), len(cases), measures)
 
 
-def _confirmed(covers: np.ndarray, right: np.ndarray, significance: float) -> np.ndarray:
+def _significant(covers: np.ndarray, right: np.ndarray, significance: float) -> np.ndarray:
     """Which rules (columns) beat chance on these cases, by Fisher's exact test with Benjamini-Hochberg.
 
     C4.5 finds rules in pure noise too, and about half of those beat the base rate on new cases by luck.
@@ -145,7 +145,7 @@ def _figures(
     return {name: round(float(value), 3) for name, value in figures.items()} | counts
 
 
-def _comparisons(target: Target, cases: pl.DataFrame, held_out: np.ndarray, seed: int) -> dict[str, float]:
+def _baselines(target: Target, cases: pl.DataFrame, held_out: np.ndarray, seed: int) -> dict[str, float]:
     """Held-out figures for the commonest class, linear regression and LVQ."""
     labels, values = cases["label"].to_numpy(), cases["value"].to_numpy().astype(float)
     points = cases.select(pl.col(f"^{AMOUNT}.*$").fill_null(0), constant=pl.repeat(1.0, pl.len())).to_numpy()

@@ -13,7 +13,7 @@ POWERS = (1, 0.5, 0)
 
 
 def active(students: pl.DataFrame) -> pl.DataFrame:
-    """Students who have done nothing have no habits to describe."""
+    """The students who have used any activity class. The others have no habits to describe."""
     return students.filter(pl.sum_horizontal(in_use(students)) > 0)
 
 
@@ -24,6 +24,7 @@ def varied(students: pl.DataFrame) -> list[str]:
 
 
 def require(students: pl.DataFrame, fewest_students: int, fewest_activities: int) -> None:
+    """Raise `UnsupportedError` unless enough of `students` are active, and differ in enough classes."""
     if len(active(students)) < fewest_students:
         raise UnsupportedError(
             f"Only {len(active(students))} students were active. It takes {fewest_students}."
@@ -39,7 +40,7 @@ def points(students: pl.DataFrame, activities: Sequence[str]) -> np.ndarray:
     """Standardised counts, square roots or logarithms: whichever a joint Box-Cox likelihood prefers.
 
     Real counts are so skewed that a few students would decide everything, but a fixed logarithm would
-    bend counts that are not, and make structure where there is none.
+    distort counts that are not skewed, and make structure where there is none.
     """
     counts = students.select(activities).to_numpy().astype(float) + 1
     logs = np.log(counts)
@@ -56,4 +57,5 @@ def points(students: pl.DataFrame, activities: Sequence[str]) -> np.ndarray:
 
 
 def sample(values: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
+    """At most `most` rows of `values`, drawn without replacement."""
     return values if len(values) <= most else random.choice(values, most, replace=False)

@@ -1,4 +1,4 @@
-"""The unweighted forum network, in a form whose cost follows the posts and not the ties."""
+"""The forum's adjacency matrix as a product, so that multiplying by it costs time in posts and not in ties."""
 
 from dataclasses import dataclass
 from typing import TypeVar
@@ -11,15 +11,17 @@ Values = TypeVar("Values", np.ndarray, sparse.csr_array)
 
 @dataclass(frozen=True)
 class Adjacency:
-    """Who is tied to whom: the number of threads that two people share, less any beyond the first.
+    """The unweighted adjacency matrix, as `members @ threads - surplus`.
 
     A thread of 3,000 people is 9 million entries of an adjacency matrix, but only 3,000 of `members`.
     """
 
     members: sparse.csr_array
+    """1 where a person (rows) posted in a thread (columns)."""
     threads: sparse.csr_array
     """The transpose of `members`."""
     surplus: sparse.csr_array
+    """What the product counts in excess: its diagonal, and each thread that two people share beyond one."""
     degree: np.ndarray
 
     @classmethod

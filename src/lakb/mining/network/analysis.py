@@ -62,7 +62,7 @@ def analyse(run: Run, context: Context) -> Findings:
 
 
 def _refuse_if_too_large(forum: Forum, most: int) -> None:
-    """Count the ties a few people at a time, so that the refusal comes before the memory is spent."""
+    """Count the ties in blocks of people, so that a forum is refused before it fills the memory."""
     if (np.bincount(forum.posts.indices) ** 2).sum() <= 2 * most:
         return
     threads, ends = forum.posts.T.tocsr(), 0
@@ -86,7 +86,7 @@ def _centralities(adjacency: Adjacency, paths: Paths) -> pl.DataFrame:
             "eccentricity": paths.eccentricity,
             "betweenness": paths.betweenness,
             "eigenvector": leading,
-            # Where ties have no direction, HITS settles on the leading eigenvector for both of its scores.
+            # Where ties have no direction, HITS converges to the leading eigenvector for both of its scores.
             "authority": leading / leading.sum(),
             "hub": leading / leading.sum(),
             "pagerank": pagerank(adjacency),
@@ -128,7 +128,7 @@ def _whole_network(tied: pl.DataFrame, paths: Paths) -> dict[str, object]:
 
 
 def _who_takes_part(everyone: pl.DataFrame, tutor_centred: float) -> dict[str, object]:
-    """How many of the students have a tie, and how far the talk runs through staff."""
+    """How many of the students have a tie, and the share of the betweenness that staff hold."""
     staying = everyone.filter(pl.col("role") == "student", "staying")
     found: dict[str, object] = {"participationRate": (staying["degree"] > 0).mean() or 0.0}
     staff = everyone.filter(pl.col("role") != "student")

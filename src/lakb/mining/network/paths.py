@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from lakb.mining.network.adjacency import Adjacency
 
 BLOCK = 64
-"""Searches that run together."""
+"""The number of breadth-first searches that run together, as the columns of one array."""
 DEEP, MOST_CELLS = 30, 4_000_000
-"""Paths longer than DEEP have thin frontiers, so as many searches run together as fit these cells."""
+"""Where paths are longer than DEEP, each step reaches few people, so the array grows to this many cells."""
 SPARSE_BELOW = 0.02
-"""A frontier that fills less than this share of a block is spread as a sparse matrix."""
+"""A frontier that fills less than this share of a block is multiplied as a sparse matrix."""
 
 
 @dataclass(frozen=True)
@@ -33,19 +34,26 @@ class Paths:
 
     @property
     def closeness(self) -> np.ndarray:
-        """Scaled by the share of people reached (Wasserman and Faust), so that small islands score low."""
+        """Scaled by the share of people reached (Wasserman and Faust), so that small components score low."""
         return self.reached / (len(self.reached) - 1) / self.distance
 
 
 def shortest_paths(adjacency: Adjacency, exact_up_to: int, samples: int, seed: int) -> Paths:
-    """Search from everyone, or from `samples` people in a component of more than `exact_up_to`."""
+    """Every person's path measures, by breadth-first search from each of them or from a sample.
+
+    Args:
+        adjacency: The network.
+        exact_up_to: In a connected component of more people than this, the sources are sampled.
+        samples: The size of that sample.
+        seed: Draws it.
+    """
     n = len(adjacency)
     graph = sparse.block_array([[None, adjacency.members], [adjacency.threads, None]])
     components, labels = connected_components(graph, directed=False)
     component = labels[:n]
     size = np.bincount(component)[component]
     searches = np.where(size > exact_up_to, np.minimum(size, samples), size)
-    # Components never meet, so one column of a block holds a source from each of them.
+    # A search never leaves its component, so one column of a block can hold a source from each component.
     turn = _rank_within(component, np.random.default_rng(seed).random(n))
     is_source = turn < searches
 
@@ -63,20 +71,20 @@ def shortest_paths(adjacency: Adjacency, exact_up_to: int, samples: int, seed: i
         first += width
         width = max(BLOCK, MOST_CELLS // n) if eccentricity.max() > DEEP else BLOCK
 
-    heard_from = searches - is_source
+    other_sources = searches - is_source
     estimated = searches < size
     if estimated.any():
         # A random sample misses the ends of the longest paths, so look from the most remote people too.
-        remoteness = _rank_within(component, -total / heard_from)
+        remoteness = _rank_within(component, -total / other_sources)
         sources = np.flatnonzero(estimated & (remoteness < BLOCK))
         distance = _search(adjacency, sources, remoteness[sources])[0]
         eccentricity = np.maximum(eccentricity, distance.max(axis=1))
 
-    scale = (size - 1) / heard_from
+    scale = (size - 1) / other_sources
     pairs = np.maximum(adjacency.degree * (adjacency.degree - 1.0), 1)
     return Paths(
         reached=size - 1,
-        distance=total / heard_from,
+        distance=total / other_sources,
         harmonic=harmonic * scale,
         eccentricity=eccentricity,
         betweenness=betweenness * scale / 2,
@@ -87,9 +95,9 @@ def shortest_paths(adjacency: Adjacency, exact_up_to: int, samples: int, seed: i
 
 
 def _rank_within(component: np.ndarray, key: np.ndarray) -> np.ndarray:
-    order = np.lexsort((key, component))
-    ordered = component[order]
-    return (np.arange(len(order)) - np.searchsorted(ordered, ordered))[order.argsort()]
+    """Each person's place in their own component, from 0, by rising `key`."""
+    rank = pl.col("key").rank("ordinal").over("component").cast(pl.Int64) - 1
+    return pl.DataFrame({"component": component, "key": key}).select(rank).to_series().to_numpy()
 
 
 def _search(
@@ -107,7 +115,7 @@ def _search(
     levels = [sources * width + columns]
     paths[levels[0]] = 1
     while len(levels[-1]):
-        reached, counts = _spread(adjacency, width, levels[-1], paths[levels[-1]])
+        reached, counts = _propagate(adjacency, width, levels[-1], paths[levels[-1]])
         if len(levels) == 2:
             common[reached] = counts * (distance[reached] == 1)
         new = paths[reached] == 0
@@ -117,7 +125,7 @@ def _search(
 
     for depth in range(len(levels) - 2, 1, -1):
         level = levels[depth]
-        reached, shares = _spread(adjacency, width, level, (1 + dependency[level]) / paths[level])
+        reached, shares = _propagate(adjacency, width, level, (1 + dependency[level]) / paths[level])
         nearer = distance[reached] == depth - 1
         dependency[reached[nearer]] = shares[nearer] * paths[reached[nearer]]
     return (
@@ -127,7 +135,7 @@ def _search(
     )
 
 
-def _spread(
+def _propagate(
     adjacency: Adjacency, width: int, cells: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pass each cell's value to its neighbours: the cells reached, and the sum that each receives."""

@@ -46,14 +46,14 @@ def analyse(run: Run, context: Context) -> Findings:
         tables.mixes(sessions),
     ]
 
-    opened, models = suggestions.openings(visits), suggestions.who_did_well(run)
-    if opened.filter(pl.col("person").is_in(models.implode()))["person"].n_unique() < minimum:
-        models = run.students["person"]
+    opened, successful = suggestions.openings(visits), suggestions.who_did_well(run)
+    if opened.filter(pl.col("person").is_in(successful.implode()))["person"].n_unique() < minimum:
+        successful = run.students["person"]
         notes.append("Too few students have good marks, so suggestions follow all students' transitions.")
-    measures = suggestions.back_test(opened, models, seed)
+    measures = suggestions.back_test(opened, successful, seed)
     if run.live:
         current = run.students.filter(STAYING)["person"]
-        found.append(_next_resources(suggestions.suggest(opened, models, current)))
+        found.append(_next_resources(suggestions.suggest(opened, successful, current)))
 
     measures |= {"clusters": sessions["cluster"].n_unique()}
     measures |= {f"variance_explained_k{k}": share for k, share in explained.items() if k > 1}

@@ -14,9 +14,9 @@ def cluster(
     sessions: pl.DataFrame, count: int | None, elbow: float, minimum: int, seed: int
 ) -> tuple[pl.DataFrame, dict[int, float]]:
     """Sessions with their `cluster`, from 1 by rising length, and the variance explained by each k tried."""
-    # Sessions take few distinct shapes, so k-means runs on those, weighted by how often each occurs.
-    shapes = sessions.group_by(FEATURES).agg(pl.len(), pl.col("person").unique()).sort(FEATURES)
-    points, weights = shapes.select(FEATURES).to_numpy().astype(float), shapes["len"].to_numpy()
+    # Few pairs of the two features occur, so k-means runs on the distinct pairs, weighted by their counts.
+    pairs = sessions.group_by(FEATURES).agg(pl.len(), pl.col("person").unique()).sort(FEATURES)
+    points, weights = pairs.select(FEATURES).to_numpy().astype(float), pairs["len"].to_numpy()
 
     def error(labels: np.ndarray) -> float:
         return float(weights @ ((points - centres(points, labels, weights)[labels]) ** 2).sum(axis=1))
@@ -30,8 +30,8 @@ def cluster(
             break
         labels = finer
 
-    shapes = shapes.with_columns(cluster=_merge_small(labels, shapes["person"], minimum) + 1)
-    return sessions.join(shapes.select(*FEATURES, "cluster"), on=FEATURES, maintain_order="left"), explained
+    pairs = pairs.with_columns(cluster=_merge_small(labels, pairs["person"], minimum) + 1)
+    return sessions.join(pairs.select(*FEATURES, "cluster"), on=FEATURES, maintain_order="left"), explained
 
 
 def _merge_small(labels: np.ndarray, people: pl.Series, minimum: int) -> np.ndarray:

@@ -52,7 +52,7 @@ def describe(nodes: pl.Series, edges: pl.DataFrame, seed: int) -> dict[str, obje
 
 
 def _clustering(adjacent: sparse.csr_array) -> float:
-    """The mean clustering coefficient. Edges point to their busier end, which keeps a home page cheap."""
+    """The mean clustering coefficient. Triangles are counted in order of degree, so that hubs cost little."""
     degree = adjacent.sum(axis=1)
     order = np.argsort(degree, kind="stable")
     upward = sparse.triu(adjacent[order][:, order], format="csr")

@@ -20,11 +20,11 @@ def visits_in_sessions(events: pl.DataFrame, gap: timedelta) -> pl.DataFrame:
         "person", "time", -pl.len().over("resource").cast(pl.Int64), "resource"
     )
     opens = ((pl.col("person") != pl.col("person").shift()) | (pl.col("time").diff() >= gap)).fill_null(True)
-    passed = pl.when(pl.col("resource").is_not_null()).then
+    on_resource = pl.when(pl.col("resource").is_not_null()).then
     return ordered.with_columns(session=opens.cum_sum()).with_columns(
         # An event with no resource, such as a login, does not break a path.
-        previous=pl.when(passed("session").forward_fill().shift() == pl.col("session")).then(
-            passed(pl.col("resource").forward_fill().shift())
+        previous=pl.when(on_resource("session").forward_fill().shift() == pl.col("session")).then(
+            on_resource(pl.col("resource").forward_fill().shift())
         )
     )
 

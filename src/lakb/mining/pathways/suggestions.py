@@ -1,4 +1,4 @@
-"""What to open next: the unopened resources that students who did well went on to, from the same place."""
+"""What to open next: what students who did well opened after the resources that this student opened last."""
 
 import numpy as np
 import polars as pl
@@ -7,15 +7,16 @@ from lakb.mining.standing import PASSED, STAYING
 from lakb.records import Run
 
 SUGGESTIONS = 3
-REACH = 5
-"""How many of a student's newest resources are their place, and how many that follow a resource count."""
-FADE = 0.7
+WINDOW = 5
+"""How many of a student's newest resources are used, and how many openings after a resource count as following it."""
+DECAY = 0.7
 """The weight of a resource, relative to one that is a step nearer."""
 HALF_LIFE_DAYS = 7
 TREND_WEIGHT = 1.0
 PRIOR = 1.0
-"""Added to the evidence on a resource, so that one step by one student decides little."""
-FOLLOWERS = 20
+"""Additive smoothing of the transition shares, so that one step by one student decides little."""
+MOST_SUCCESSORS = 20
+"""The most successors that are kept for a resource."""
 LEAST_PEOPLE = 3
 TEST_QUANTILES = np.linspace(0.5, 0.95, 10)
 TEST_SAMPLE = 1000
@@ -40,20 +41,26 @@ def openings(visits: pl.DataFrame) -> pl.DataFrame:
     return firsts.select("person", "resource", "session", time=pl.col("time").dt.epoch("s") / 86_400)
 
 
-def suggest(opened: pl.DataFrame, models: pl.Series, people: pl.Series) -> pl.DataFrame:
-    """Up to three resources for each of `people`, the best first, from the openings of the `models`."""
-    fresh = 0.5 ** ((pl.col("time").max() - pl.col("time")) / HALF_LIFE_DAYS)
-    led = opened.with_columns(weight=fresh).filter(pl.col("person").is_in(models.implode()))
+def suggest(opened: pl.DataFrame, successful: pl.Series, people: pl.Series) -> pl.DataFrame:
+    """Up to three unopened resources for each student, the best first.
+
+    Args:
+        opened: The result of `openings`.
+        successful: The students whose paths are followed.
+        people: The students to suggest resources to.
+    """
+    recency = 0.5 ** ((pl.col("time").max() - pl.col("time")) / HALF_LIFE_DAYS)
+    examples = opened.with_columns(weight=recency).filter(pl.col("person").is_in(successful.implode()))
     trend = (
-        led.group_by("resource")
+        examples.group_by("resource")
         .agg(trend=pl.sum("weight"))
-        .join(_public(opened), on="resource", how="semi")
+        .join(_widely_opened(opened), on="resource", how="semi")
         .with_columns((pl.col("trend") / pl.sum("trend")).round(9))
     )
     theirs = opened.filter(pl.col("person").is_in(people.implode()))
     steps_back = pl.int_range(pl.len()).reverse().over("person")
-    place = theirs.select("person", after="resource", nearness=FADE**steps_back).filter(steps_back < REACH)
-    followed = place.join(_followers(led), on="after").select(
+    newest = theirs.select("person", after="resource", nearness=DECAY**steps_back).filter(steps_back < WINDOW)
+    followed = newest.join(_successors(examples), on="after").select(
         "person", "resource", score=pl.col("nearness") * pl.col("share")
     )
     trending = _top_for_each(trend, "trend", theirs).select("person", "resource", score=0.0)
@@ -70,18 +77,18 @@ def suggest(opened: pl.DataFrame, models: pl.Series, people: pl.Series) -> pl.Da
 def most_popular(opened: pl.DataFrame, people: pl.Series) -> pl.DataFrame:
     """The baseline: the resources that most students have opened, and this one has not."""
     theirs = opened.filter(pl.col("person").is_in(people.implode()))
-    return _best_unopened(_top_for_each(_public(opened), "score", theirs), theirs)
+    return _best_unopened(_top_for_each(_widely_opened(opened), "score", theirs), theirs)
 
 
-def back_test(opened: pl.DataFrame, models: pl.Series, seed: int) -> dict[str, float]:
-    """Stop the log at ten moments, and see whose suggestions the student's next new resources include."""
-    moments = np.unique(np.quantile(opened["time"].to_numpy(), TEST_QUANTILES, method="lower"))
+def back_test(opened: pl.DataFrame, successful: pl.Series, seed: int) -> dict[str, float]:
+    """Hit rates of `suggest` and `most_popular`: the log is cut at ten times, and the next sessions predicted."""
+    cuts = np.unique(np.quantile(opened["time"].to_numpy(), TEST_QUANTILES, method="lower"))
     sessions = opened.group_by("session", maintain_order=True).agg(pl.first("person", "time"))
     trials = hits = popular_hits = 0
-    for moment, following in zip(moments, [*moments[1:], np.inf], strict=True):
-        before = opened.filter(pl.col("time") < moment)
+    for cut, following in zip(cuts, [*cuts[1:], np.inf], strict=True):
+        before = opened.filter(pl.col("time") < cut)
         tested = (
-            sessions.filter(pl.col("time").is_between(moment, following, closed="left"))
+            sessions.filter(pl.col("time").is_between(cut, following, closed="left"))
             .unique("person", keep="first", maintain_order=True)
             .filter(pl.col("person").is_in(before["person"].implode()))
         )
@@ -90,7 +97,7 @@ def back_test(opened: pl.DataFrame, models: pl.Series, seed: int) -> dict[str, f
         tested = tested.sample(min(len(tested), TEST_SAMPLE), seed=seed)
         wanted = opened.join(tested, on="session", how="semi")
         trials += len(tested)
-        hits += _hits(suggest(before, models, tested["person"]), wanted)
+        hits += _hits(suggest(before, successful, tested["person"]), wanted)
         popular_hits += _hits(most_popular(before, tested["person"]), wanted)
     if not trials:
         return {}
@@ -101,18 +108,18 @@ def back_test(opened: pl.DataFrame, models: pl.Series, seed: int) -> dict[str, f
     }
 
 
-def _followers(led: pl.DataFrame) -> pl.DataFrame:
+def _successors(examples: pl.DataFrame) -> pl.DataFrame:
     """For each resource, the share that each other has of what was opened soon `after` it."""
     pairs = pl.concat(
-        led.lazy()
+        examples.lazy()
         .select(
             "resource",
-            pl.col("weight") * FADE**step,
+            pl.col("weight") * DECAY**step,
             after=pl.col("resource").shift(step),
             same=pl.col("person") == pl.col("person").shift(step),
         )
         .filter("same")
-        for step in range(1, REACH + 1)
+        for step in range(1, WINDOW + 1)
     )
     return (
         pairs.group_by("after", "resource")
@@ -120,12 +127,12 @@ def _followers(led: pl.DataFrame) -> pl.DataFrame:
         .with_columns(share=(pl.col("weight") / (pl.sum("weight").over("after") + PRIOR)).round(9))
         .sort("share", "resource", descending=[True, False])
         .group_by("after")
-        .head(FOLLOWERS)
+        .head(MOST_SUCCESSORS)
         .collect()
     )
 
 
-def _public(opened: pl.DataFrame) -> pl.DataFrame:
+def _widely_opened(opened: pl.DataFrame) -> pl.DataFrame:
     """Resources that several people opened. Others may be personal, such as a profile or a submitted file."""
     return opened.group_by("resource").agg(score=pl.len()).filter(pl.col("score") >= LEAST_PEOPLE)
 

@@ -8,8 +8,11 @@ import numpy as np
 from lakb.mining.styles.ica import Source
 
 INDEPENDENT = 0.9
+"""The least mixing weight of an independent activity in its source."""
 ALONE = 0.8
+"""The least size of that weight, as a share of the length of all the source's weights."""
 GOOD_MATCH = 0.75
+"""The least correlation between a source's weights and a dimension's row of the table."""
 GENERAL = 0.95
 """A source whose weights have this cosine with equal weights is activity in general."""
 
@@ -23,7 +26,7 @@ class Match:
 
 
 def independent_activities(sources: Sequence[Source], activities: Sequence[str]) -> list[str]:
-    """The activities that one source all but equals, while it hardly moves the others."""
+    """The activities that have a source to themselves: its weight is large for them and small for the rest."""
     sizes = (np.abs(source.weights) for source in sources)
     alone = {int(w.argmax()) for w in sizes if w.max() >= max(INDEPENDENT, ALONE * np.linalg.norm(w))}
     return [activities[position] for position in sorted(alone)]
@@ -34,25 +37,27 @@ def match_dimensions(
 ) -> dict[str, Match]:
     """Give each dimension the source most like it, unless that source is more like something else.
 
-    The rivals are the other dimensions and each activity alone. Weights are compared less their mean, since
-    a style shifts a student's mix of activities, whatever it does to the amount. That alone cannot tell more
-    of some activities from less of all the others, so the cosine of the plain weights has an equal say.
+    A source is compared with every dimension and every single activity, by the sum of two similarities. The
+    correlation ignores the overall amount of activity, which is no style. The cosine tells more use of some
+    activities from less use of all the others, which the correlation cannot.
     """
     patterns = {name: np.isin(activities, list(used)) for name, used in sorted(table.items())}
     names = [name for name, pattern in patterns.items() if 2 <= pattern.sum() < len(pattern)]
-    rivals = np.eye(len(activities))
-    shapes = np.vstack([rivals, *(patterns[name] for name in names)])
+    single_activities = np.eye(len(activities))
+    candidates = np.vstack([single_activities, *(patterns[name] for name in names)])
     matches: dict[str, Match] = {}
     for source in sources:
         if abs(source.weights.mean()) >= GENERAL * np.sqrt(np.mean(source.weights**2)):
             continue
-        correlations = np.corrcoef(source.weights, shapes)[0, 1:]
-        cosines = shapes @ source.weights / np.sqrt(shapes.sum(axis=1)) / np.linalg.norm(source.weights)
+        correlations = np.corrcoef(source.weights, candidates)[0, 1:]
+        cosines = (
+            candidates @ source.weights / np.sqrt(candidates.sum(axis=1)) / np.linalg.norm(source.weights)
+        )
         best = int(np.abs(correlations + cosines).round(9).argmax())
         sign, likeness = np.sign(correlations[best]), float(abs(correlations[best]))
-        if best < len(rivals) or likeness < GOOD_MATCH:
+        if best < len(single_activities) or likeness < GOOD_MATCH:
             continue
-        name = names[best - len(rivals)]
+        name = names[best - len(single_activities)]
         if name not in matches or likeness > matches[name].likeness:
             matches[name] = Match(
                 replace(source, scores=sign * source.scores, weights=sign * source.weights), likeness

@@ -1,4 +1,4 @@
-"""Learner groups: average-linkage clustering proposes their number and centres, and k-means settles them."""
+"""Learner groups: average-linkage clustering proposes their number and centres, and k-means refines them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.cluster.vq import vq
+from sklearn.cluster import KMeans
 
-from lakb.mining.kmeans import silhouettes
+from lakb.mining.kmeans import centres, silhouette
 
 OUTLIER = -1
 OUTLIER_SIZE = 2
@@ -16,9 +17,8 @@ OUTLIER_DISTANCE = 3
 TREE_SAMPLE = 2000
 SILHOUETTE_SAMPLE = 600
 NEAR_TIE = 0.03
-"""The next finer grouping wins if its silhouette is this close: merging two groups hides the smaller."""
+"""The grouping with one more group wins if its silhouette is this close, since a merge hides the smaller group."""
 MOST_CUTS = 60
-MOST_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -30,64 +30,63 @@ class Grouping:
 
 
 def learner_groups(scores: np.ndarray, most: int, minimum: int, seed: int) -> Grouping | None:
-    """The proposal with the best silhouette; None unless two groups reach the minimum size."""
+    """The grouping with the best silhouette, or None unless two groups reach the minimum size.
+
+    Args:
+        scores: A row of component scores for each student.
+        most: The largest number of groups to try.
+        minimum: The fewest students in a group.
+        seed: Draws the samples that are used in a large run.
+    """
+    if len(scores) < 2 * minimum:
+        return None
     shuffled = np.random.default_rng(seed).permutation(len(scores))
     # A sample would miss the outliers, so the most extreme students always join it.
     extreme = np.argsort(-(scores**2).sum(axis=1), kind="stable")[: TREE_SAMPLE // 100]
     in_tree = np.union1d(shuffled[:TREE_SAMPLE], extreme)
-    settled = [
-        _settle(scores, centres, in_tree[strays], minimum)
-        for centres, strays in _proposals(scores[in_tree], most, minimum)
+    refined = [
+        _refine(scores, starts, in_tree[isolated], minimum)
+        for starts, isolated in _dendrogram_cuts(scores[in_tree], most, minimum)
     ]
-    settled = [(labels, error) for labels, error in settled if labels.max() > 0]
-    if not settled:
+    refined = [(labels, error) for labels, error in refined if labels.max() > 0]
+    if not refined:
         return None
-    judged = shuffled[:SILHOUETTE_SAMPLE]
-    fits = silhouettes(scores[judged], [labels[judged] for labels, _ in settled], seed)
+    sample = shuffled[:SILHOUETTE_SAMPLE]
+    fits = [silhouette(scores[sample], labels[sample], seed) for labels, _ in refined]
     best = int(np.argmax(fits))
     chosen = best + 1 if best + 1 < len(fits) and fits[best + 1] >= fits[best] - NEAR_TIE else best
-    return Grouping(*settled[chosen], fits[chosen])
+    return Grouping(*refined[chosen], fits[chosen])
 
 
-def _proposals(scores: np.ndarray, most: int, minimum: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Cut the tree ever lower. At each new number of sizeable clusters: their centres, and the strays."""
+def _dendrogram_cuts(scores: np.ndarray, most: int, minimum: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each cut that gives one more sizeable cluster: their centres, and who is alone or in a pair."""
     tree = linkage(scores, "average")
     proposed = 1
     for cut in range(2, MOST_CUTS):
-        labels = fcluster(tree, cut, "maxclust")
+        labels = fcluster(tree, cut, "maxclust") - 1
         sizes = np.bincount(labels)
-        # Half the minimum will do, because k-means adds the fringes to a cluster.
+        # Half the minimum is enough, because k-means then adds the nearby students.
         sizeable = np.flatnonzero(sizes > max(OUTLIER_SIZE, minimum / 2))
         if len(sizeable) > proposed:
             proposed = len(sizeable)
-            yield _centres(scores, labels, sizeable), sizes[labels] <= OUTLIER_SIZE
+            yield centres(scores, labels)[sizeable], sizes[labels] <= OUTLIER_SIZE
         if proposed == most:
             return
 
 
-def _settle(
-    scores: np.ndarray, centres: np.ndarray, strays: np.ndarray, minimum: int
+def _refine(
+    scores: np.ndarray, starts: np.ndarray, isolated: np.ndarray, minimum: int
 ) -> tuple[np.ndarray, float]:
-    """Lloyd's k-means from `centres`, giving up the smallest group while one is below the minimum."""
-    distance = vq(scores, centres)[1]
-    typical = np.sqrt(np.mean(np.delete(distance, strays) ** 2))
-    kept = np.delete(np.arange(len(scores)), strays[distance[strays] > OUTLIER_DISTANCE * typical])
-    points = scores[kept]
+    """K-means from `starts`, without the outliers. A group below the minimum is dropped, and the rest refitted."""
+    distance = vq(scores, starts)[1]
+    typical = np.sqrt(np.mean(np.delete(distance, isolated) ** 2))
+    kept = np.delete(np.arange(len(scores)), isolated[distance[isolated] > OUTLIER_DISTANCE * typical])
     while True:
-        for _ in range(MOST_STEPS):
-            nearest, distance = vq(points, centres, check_finite=False)
-            previous, centres = centres, _centres(points, nearest, np.flatnonzero(np.bincount(nearest)))
-            if np.array_equal(previous, centres):
-                break
-        sizes = np.bincount(nearest)
-        if sizes.min() >= minimum or len(centres) == 1:
+        model = KMeans(len(starts), init=starts, n_init=1, tol=0).fit(scores[kept])
+        sizes = np.bincount(model.labels_, minlength=len(starts))
+        if sizes.min() >= minimum or len(starts) == 1:
             break
-        centres = np.delete(previous, sizes.argmin(), axis=0)
+        starts = np.delete(model.cluster_centers_, sizes.argmin(), axis=0)
     labels = np.full(len(scores), OUTLIER)
-    labels[kept] = nearest
-    return labels, float(np.mean(distance**2))
-
-
-def _centres(scores: np.ndarray, labels: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    members = labels == clusters[:, None]
-    return members @ scores / members.sum(axis=1, keepdims=True)
+    labels[kept] = model.labels_
+    return labels, float(model.inertia_ / len(kept))

@@ -65,7 +65,7 @@ def grow(values: np.ndarray, features: list[Feature], labels: np.ndarray, min_ca
 def _best_tests(
     feature: Feature, placed: Placed, label: np.ndarray, classes: int, weights: np.ndarray, min_cases: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The gain, gain ratio and threshold of one feature's test at each node. No test has a gain of NaN."""
+    """The gain, gain ratio and threshold of one feature's test at each node. The gain is NaN where none is possible."""
     gain, ratio, threshold = np.full((3, len(weights)), np.nan)
     code, node, weight = feature.codes[placed.case], placed.node, placed.weight
     if (code < 0).any():
@@ -97,7 +97,7 @@ def _best_tests(
         lowest = np.minimum.reduceat(left, starts)
         ties = np.flatnonzero(left <= np.repeat(lowest + TINY, lengths))
         cut = ties[np.searchsorted(ties, starts)]
-        # Release 8 charges a numeric test the bits that it takes to say which threshold was chosen.
+        # Release 8's MDL correction: a numeric test's gain is reduced by the bits that encode its threshold.
         saved = _bits(totals) - lowest - np.log2(np.maximum(np.add.reduceat(allowed, starts), 1))
         valid = saved > TINY * weights[nodes]
         spread = _n_log_n(below[:, cut].sum(axis=0)) + _n_log_n(above[:, cut].sum(axis=0))
@@ -152,7 +152,7 @@ def _distinct(keys: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _bits(counts: np.ndarray) -> np.ndarray:
-    """The bits needed to name the class of every case in each column."""
+    """The entropy of each column's classes, in bits, times its number of cases."""
     return _n_log_n(counts.sum(axis=0)) - _n_log_n(counts).sum(axis=0)
 
 

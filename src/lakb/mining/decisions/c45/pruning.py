@@ -1,4 +1,4 @@
-"""Pessimistic pruning: replace a subtree by a leaf or by its largest branch, if that promises no worse."""
+"""Pessimistic pruning: replace a subtree by a leaf or by its largest branch, unless that raises its estimated error."""
 
 from statistics import NormalDist
 

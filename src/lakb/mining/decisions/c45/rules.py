@@ -1,4 +1,4 @@
-"""From a tree to an ordered list of rules: generalise each path, then keep the rules that pay their way.
+"""From a tree to an ordered list of rules: generalise each path, then select rules by description length.
 
 A set of training cases is a Python integer with a bit for each, so that a conjunction is one `&`.
 """
@@ -63,7 +63,7 @@ def draw_rules(
 
     @cache
     def less_one(path: tuple[Comparison, ...], label: int) -> Rule | tuple[Comparison, ...]:
-        """The path without the comparison that it misses least, or the rule if it needs them all."""
+        """The path without its least useful comparison, or the finished rule if it needs them all."""
         sets = [passing(comparison) for comparison in path]
         before = list(accumulate(sets, and_, initial=(1 << total) - 1))
         after = list(accumulate(reversed(sets), and_, initial=before[0]))[::-1]
@@ -105,7 +105,7 @@ def _paths(tree: Tree) -> Iterator[tuple[tuple[Comparison, ...], int]]:
 
 
 def _bits(rule: Rule, features: list[Feature]) -> float:
-    """The bits that name a rule's comparisons, in any order."""
+    """The description length, in bits, of a rule's comparisons, whose order does not matter."""
     tested = [features[comparison.feature] for comparison in rule.comparisons]
     outcomes = (len(f.distinct) if f.categorical else 2 * (len(f.distinct) - 1) ** 0.5 for f in tested)
     return sum(log2(len(features) * choices) for choices in outcomes) - _log_factorial(len(tested))
