@@ -19,6 +19,7 @@ from moodle_downloads import as_csv, log, view, visit
 from lakb.errors import LakbError
 from lakb.sources import archives
 from lakb.sources.table import delimited
+from lakb.sources.table import text as decoding
 
 SAMPLES = {
     "plain": "run,person,assessment,submitted,score\n"
@@ -81,7 +82,7 @@ def zipped(files, compression=zipfile.ZIP_DEFLATED):
 def open_document(rows):
     space = "urn:oasis:names:tc:opendocument:xmlns"
     cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
-    body = "".join(f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in rows)
+    body = "".join(f"<table:table-row>\n{''.join(map(cell.format, row))}</table:table-row>" for row in rows)
     names = " ".join(f'xmlns:{name}="{space}:{name}:1.0"' for name in ("office", "table", "text"))
     table = f'<table:table table:name="S">{body}</table:table>'
     sheet = f"<office:body><office:spreadsheet>{table}</office:spreadsheet></office:body>"
@@ -170,6 +171,48 @@ def test_utf_8_is_never_taken_for_a_code_page(tmp_path, name):
     assert found.records("R").enrolments["name"].item() == name
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Студент Первый", "cp1251"),
+        ("Uczeń Żółty", "cp1250"),
+        ("Μαθητής Πρώτος", "cp1253"),
+        ("Niño Año", "cp1252"),
+    ],
+)
+def test_the_code_page_in_which_excel_saved_a_file_is_detected_and_named(tmp_path, name, encoding):
+    found = read(tmp_path, {"enrolments.csv": f"run,person,name\nR,1,{name}\n".encode(encoding)})
+    assert found.records("R").enrolments["name"].item() == name
+    assert f"Windows-{encoding[2:]}" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "26年 11月 2日 15:15",
+        "2026年 11月 2日(月曜日) 15:15",
+        "26/11/2 15:15:00",
+        "2026/11/02 午後3:15",
+        "2026. 11. 2. 오후 3:15",
+        "الاثنين، 2 نوفمبر 2026، 3:15 م",
+        "lunes, 2 de noviembre de 2026, 15:15",
+        "2 nov. 26, 15:15",
+        "2 ноября 2026 г., 15:15",
+        "Nov 2, 2026 3:15 PM",
+        "02-Nov-26 15:15",
+    ],
+)
+def test_dates_in_other_languages(tmp_path, text):
+    assert read(tmp_path, times(text)).records("R").events["time"].item() == datetime(
+        2026, 11, 2, 15, 15, tzinfo=UTC
+    )
+
+
+def test_colons_may_separate_cells(tmp_path, expected):
+    rows = csv.reader(io.StringIO(SAMPLES["gradebook"]))
+    assert content(read(tmp_path, {"download": as_csv(rows, delimiter=":")})) == expected["gradebook"]
+
+
 def test_another_code_page_can_be_named(tmp_path):
     files = {"enrolments.csv": "run,person,name\nR,1,Студент Первый\n".encode("cp1251")}
     found = read(tmp_path, files, reading={"encodings": ["windows-1251"]})
@@ -234,11 +277,26 @@ def test_a_file_cut_short_is_never_a_shorter_table(tmp_path, way, data):
 
 @QUICK
 @given(size=st.integers(1, 60), notes=st.lists(st.text(' ,"\nxé', max_size=6), min_size=1, max_size=6))
-def test_cells_are_split_as_the_csv_module_splits_them_whatever_the_block_size(size, notes):
-    text = as_csv([["a", "b"], *([f"r{n}", note] for n, note in enumerate(notes))]).encode()
-    chunks = [text[at : at + size] for at in range(0, len(text), size)]
-    found = pl.concat(part.frame for part in delimited.read_cells(chunks, "", ",", ["a", "b"], 1, [0, 1]))
-    assert found.rows() == [(f"r{n}", note.strip() or None) for n, note in enumerate(notes)]
+def test_cells_are_split_as_the_csv_module_splits_them_whatever_the_block_size(
+    tmp_path, monkeypatch, size, notes
+):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", size)
+    text = as_csv([["run", "person", "name"], *(["R", n, note] for n, note in enumerate(notes))])
+    found = read(tmp_path, {"enrolments.csv": text}).records("R").enrolments
+    assert found["name"].to_list() == [note.strip() or None for note in notes]
+
+
+@pytest.mark.parametrize("bad", ['R,2,"Open', "R,2", "R,2,a,b"])
+def test_a_malformed_row_costs_one_line_and_cells_may_span_lines(tmp_path, bad):
+    text = f'run,person,name\nR,1,"Two\nlines"\n{bad}\nR,3,5" disk\nR,4,"a, b"\n'
+    found = read(tmp_path, {"enrolments.csv": text}, reading=ANYTHING)
+    assert found.records("R").enrolments["name"].to_list() == ["Two\nlines", '5" disk', "a, b"]
+    assert [line for line, _ in found.tallies[0].rejected] == [4]
+
+
+def test_lines_are_counted_through_cells_that_span_them(tmp_path):
+    text = 'run,person,name,role\nR,1,"a\n\nb",student\nR,2,c,pilot\n'
+    assert read(tmp_path, {"enrolments.csv": text}, reading=ANYTHING).tallies[0].rejected[0][0] == 5
 
 
 def test_archives_past_the_limits_are_refused(tmp_path, monkeypatch):
@@ -261,8 +319,8 @@ def test_archives_past_the_limits_are_refused(tmp_path, monkeypatch):
 
 def test_rows_and_sheets_past_the_limits_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1 << 19)
-    monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 1 << 20)
-    with pytest.raises(LakbError, match="line 3: the row is longer than the limit of 1 MB"):
+    monkeypatch.setattr(decoding, "MAX_LINE_CHARS", 1 << 20)
+    with pytest.raises(LakbError, match="a line is longer than the limit of 1 MB"):
         read(tmp_path, times("2025-01-01", "x" * (3 << 20)))
     with pytest.raises(LakbError, match="more than the limit of 4,096 columns"):
         read(tmp_path, {"events.csv": "run,person,time" + ",x" * 5000 + "\n"})
@@ -273,6 +331,10 @@ def test_rows_and_sheets_past_the_limits_are_refused(tmp_path, monkeypatch):
         sheet.write("XFD1000000", "stray")
     with pytest.raises(LakbError, match="a sheet reaches to XFD1000000"):
         read(tmp_path, {"events.xlsx": content.getvalue()})
+    with zipfile.ZipFile(content) as book:
+        parts = {name: re.sub(rb"<dimension[^>]*>", b"", book.read(name)) for name in book.namelist()}
+    with pytest.raises(LakbError, match="reaches to XFD1000000, past the limit of 5,000,000 cells"):
+        read(tmp_path, {"events.xlsx": zipped(parts)})
 
 
 @pytest.mark.parametrize(
@@ -280,6 +342,7 @@ def test_rows_and_sheets_past_the_limits_are_refused(tmp_path, monkeypatch):
     [
         (b"%PDF-1.7\n\xe2\xe3\x8f\x01", "neither a table nor a log"),
         ("run,person,time\nR,1,2025-01-01\n".encode("utf-16-le"), "holds NUL bytes"),
+        (",pupil,remark\n0,Learner One,x\n1,Learner Two,y\n", "line 1 has no.*It has pupil, remark"),
         ("run,persons,time\nR,1,2025-01-01\n", "nearest plain table is events.*Did you mean 'persons'"),
     ],
 )

@@ -8,10 +8,19 @@ from lakb.records.tables import Records, conform
 
 STRAY_SHARE, ALL_STRAYS_SHARE = 0.01, 0.05
 STRAY_GAP = timedelta(days=7)
+STATED = ("outcome", "grade", "kind", "activity")
+"""Where an undated table, such as a registry's results, knows better than a log."""
 
 
 def merged(frame: pl.DataFrame, key: str) -> pl.DataFrame:
-    """One row for each key. Where rows disagree the greatest value wins, so their order does not matter."""
+    """One row for each key, in which each column has the value that was recorded last.
+
+    An undated value counts as the earliest, except in the `STATED` columns. Of values that were recorded on
+    one day the greatest stands, so that the order of the rows does not matter.
+    """
+    if "recorded" in frame and frame["recorded"].count():
+        filled = (name for name in frame.columns if name not in (key, "recorded") and frame[name].count())
+        frame = frame.with_columns(_newest(name, key) for name in filled)
     return frame.drop("recorded", strict=False).group_by(key).agg(pl.all().max()).sort(key)
 
 
@@ -53,8 +62,6 @@ def enrolments(known: Records) -> pl.DataFrame:
     rows = rows.with_columns(
         pl.when((pl.col("withdrawn") >= listed_again).fill_null(True)).then("withdrawn"),
         pl.col("enrolled").min().over("person"),
-        _newest("grade"),
-        _newest("outcome"),
         role=pl.when((pl.col("role") == "staff").any().over("person"))
         .then(pl.lit("staff"))
         .otherwise(pl.lit("student")),
@@ -106,10 +113,16 @@ def assessments(known: Records, start: date) -> pl.DataFrame:
 
 
 def submissions(known: Records, start: date, zone: str) -> pl.DataFrame:
-    """Merge attempts: the first one dates the submission, and the last known score stands."""
-    in_order = known.submissions.drop("run").sort(
-        pl.coalesce("submitted", "marked"), "marked", "score", "first_score"
-    )
+    """Merge attempts: the first one dates the submission, and the last known score stands.
+
+    A row of 0 attempts, with no submission time and no score, cancels all that came before its `marked` time.
+    """
+    rows, time = known.submissions.drop("run"), pl.coalesce("submitted", "marked")
+    reset = pl.col("attempts").eq_missing(0) & pl.all_horizontal(pl.col("submitted", "score").is_null())
+    if rows.select(reset.any()).item():
+        last_reset = pl.when(reset).then(time).max().over("person", "assessment")
+        rows = rows.filter(~reset, (time > last_reset).fill_null(True))
+    in_order = rows.sort(time, "marked", "score", "first_score")
     tries = pl.max_horizontal(pl.max("attempts"), pl.col("submitted").drop_nulls().n_unique(), 1)
     return (
         in_order.group_by("person", "assessment")
@@ -131,10 +144,11 @@ def posts(known: Records, start: date, zone: str) -> pl.DataFrame:
     return rows.filter(~repeated).with_columns(_local("time", zone), day=_day(_local("time", zone), start))
 
 
-def _newest(column: str) -> pl.Expr:
-    """The column, less the values that a later record of the same person replaces."""
-    latest = pl.when(pl.col(column).is_not_null()).then("recorded").max().over("person")
-    return pl.when((pl.col("recorded") == latest).fill_null(True)).then(column)
+def _newest(column: str, key: str) -> pl.Expr:
+    """The column, less the values that a later record with the same key replaces."""
+    recorded = pl.col("recorded").fill_null(date.max if column in STATED else date.min)
+    value = pl.selectors.by_name(column).as_expr()
+    return pl.when(recorded == pl.when(value.is_not_null()).then(recorded).max().over(key)).then(value)
 
 
 def _with_mentioned(table: str, key: str, known: Records, *others: pl.DataFrame) -> pl.DataFrame:

@@ -9,16 +9,30 @@ from pydantic import Field, PositiveFloat, field_validator
 from lakb.errors import nearest
 from lakb.settings.section import Section
 
-TABLES = ("runs", "enrolments", "resources", "events", "assessments", "submissions", "posts")
+TABLES = ("runs", "enrolments", "resources", "events", "assessments", "submissions", "deadlines", "posts")
+UNICODE = ("utf_8", "utf_16")
+CODE_PAGES = (
+    "cp1250",
+    "cp1251",
+    "cp1253",
+    "cp1254",
+    "cp1255",
+    "cp1256",
+    "cp1257",
+    "cp932",
+    "cp949",
+    "gb18030",
+    "cp1252",
+)
 
 
 class ColumnMap(Section):
-    """One `[[reading.tables]]` entry: how to read a table of your own as one of the seven."""
+    """One `[[reading.tables]]` entry: how to read a table of your own as one of lakb's."""
 
     file: str
     """The file's name. `*` stands for any text."""
     table: str
-    """Which of the seven tables it holds."""
+    """Which of lakb's tables it holds."""
     sheet: str | None = None
     """The sheet of a workbook, if not the first."""
     columns: dict[str, str] = Field(default_factory=dict)
@@ -54,8 +68,8 @@ class Reading(Section):
     """The share of a file's rows that may be rejected before the build stops."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """How to read a date such as 01/02/24. Needed only if no date in the file shows it."""
-    encodings: tuple[str, ...] = ("utf_8", "utf_16", "cp1252")
-    """The encodings that a text table may have."""
+    encodings: tuple[str, ...] = (*UNICODE, *CODE_PAGES)
+    """The encodings that a text table may have besides UTF-8 and UTF-16. Name one if the wrong one is detected."""
     aliases: Path | None = None
     """A table with the columns `person` and `alias`, for people who have several ids."""
     staff: tuple[str, ...] = ()
@@ -70,11 +84,11 @@ class Reading(Section):
     @field_validator("encodings")
     @classmethod
     def _known_encodings(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        import chardet
+
         try:
-            return tuple(
-                dict.fromkeys(
-                    ["utf_8", "utf_16", *(codecs.lookup(name).name.replace("-", "_") for name in names)]
-                )
-            )
+            known = [codecs.lookup(name).name.replace("-", "_") for name in names]
         except LookupError as error:
             raise ValueError(f"{error}.") from None
+        chardet.detect(b"", include_encodings=[*UNICODE, *known])  # Raises ValueError at one that it lacks.
+        return tuple(dict.fromkeys([*UNICODE, *known]))

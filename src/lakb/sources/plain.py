@@ -1,8 +1,9 @@
-"""Plain tables: the seven tables of the records as they are, or any table with a column map."""
+"""Plain tables: the record tables as they are, or any table with a column map."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from fnmatch import fnmatchcase
 
 import polars as pl
@@ -27,6 +28,8 @@ CHOICES = {
     | dict.fromkeys(("cma", "computer-marked", "computer marked", "quiz", "problem"), "computer")
     | dict.fromkeys(("examination", "final exam", "final", "midterm"), "exam"),
 }
+YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1", "1.0", "x"), "yes")
+YES_OR_NO |= dict.fromkeys(("no", "n", "false", "0", "0.0"), "no")
 MARKS = ("score", "first_score", "grade", "pass_mark")
 NEVER_KEPT = re.compile(r"(last|client|user|remote)?ip(addr|address)?|message|posttext|password")
 ADVICE = " Rename the column, or add a column map to lakb.toml."
@@ -116,6 +119,7 @@ def _implied(file: SourceFile, sheet: Sheet, settings: Settings, among: int) -> 
         if header.issuperset(REQUIRED[name])
         and (name not in ("runs", "enrolments") or shared[name] > len(REQUIRED[name]))
         if name != "runs" or "person" not in header
+        if name != "deadlines" or header & {"due", "excused"}
     ]
     named = _named(sheet.name) or _named(file.stem)
     if named and (named in fitting or header.issuperset(REQUIRED[named]) or (shared[named] and not fitting)):
@@ -179,6 +183,9 @@ def _typed(rows: Rows, plan: Plan) -> list[dict[str, pl.Series | pl.Expr]]:
     given = plan.map
     positions = plan.columns | {name: rows.add(name, str(value)) for name, value in given.values.items()}
     columns = {name: _column(rows, given, name, at) for name, at in positions.items()}
+    if given.table != "submissions" and "recorded" in columns and columns["recorded"].count():
+        # Beside dated rows, an undated one is how things stood at first.
+        columns["recorded"] = columns["recorded"].fill_null(date(1970, 1, 1))
     each: list[dict[str, pl.Series | pl.Expr]] = [
         {"assessment": pl.lit(rows.header[at]), "score": _column(rows, given, "score", at)}
         for at in plan.scores
@@ -198,6 +205,8 @@ def _column(rows: Rows, given: ColumnMap, name: str, at: int) -> pl.Series:
         return rows.time(at, required)
     if dtype == pl.Date:
         return rows.date(at)
+    if dtype == pl.Boolean:
+        return rows.choice(at, YES_OR_NO | words) == "yes"
     if dtype == pl.Int64:
         return rows.whole(at)
     if dtype == pl.Float64 and name in MARKS:

@@ -10,6 +10,9 @@ from lakb.settings import Settings
 from lakb.sources.files import SourceFile
 
 CUT_SHORT = "The record is cut short or is not JSON."
+LARGE_SHARE = 1 / 3
+LAYOUT_ROWS = ("heading", "footer", "test student", "describes an entity")
+"""Reasons for leaving out a row that never was a student's record."""
 
 Batch = tuple[str, pl.DataFrame]
 """A table's name and some of its rows, typed as in the schema. Optional columns may be absent."""
@@ -37,6 +40,22 @@ class Tally:
     def leave_out(self, reason: str, rows: int = 1) -> None:
         if rows:
             self.left_out[reason] = self.left_out.get(reason, 0) + rows
+
+    def note(self, text: str) -> None:
+        """Add a note, unless the file has it already."""
+        if text not in self.notes:
+            self.notes.append(text)
+
+    @property
+    def left_out_note(self) -> str | None:
+        """A sentence for the user if a large share of the file was left out. Headings do not count."""
+        reasons = {reason: rows for reason, rows in self.left_out.items() if reason not in LAYOUT_ROWS}
+        if (total := sum(reasons.values())) <= LARGE_SHARE * self.rows:
+            return None
+        listed = ", ".join(
+            f"{reasons[reason]:,} {reason}" for reason in sorted(reasons, key=lambda each: -reasons[each])
+        )
+        return f"{total:,} of {self.rows:,} rows were left out: {listed}."
 
     def refuse_if_mostly_bad(self, share: float) -> None:
         """Unless `share` is 0, one cut record is allowed: a log that is being written ends in one."""

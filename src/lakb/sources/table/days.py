@@ -1,16 +1,17 @@
 """One calendar day, however it is spelled."""
 
 import re
-from calendar import monthrange
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache
+from typing import Any
 
 LANGUAGES = "en es pt fr de it ca nl gl eu sv da nb fi pl cs sk hu ro ru uk el tr id ms ar he"
 DAYS_BEFORE_START = 60
 """A day with no year is taken to lie in the twelve months from this long before the start."""
 
-_NUMERIC = re.compile(r"(\d{1,2})\s*([/.-])\s*(\d{1,2})\s*\2\s*(\d{4}|\d\d)")
-_YEAR_FIRST = re.compile(r"(\d{4})\D{1,2}(\d{1,2})\D{1,2}(\d{1,2})\D{0,2}")
+_NUMERIC = re.compile(r"(\d{1,2})\s*([/.-])\s*(\d{1,2})\s*\2\s*(\d{4}|\d\d?)")
+_YEAR_FIRST = re.compile(r"(?:\d{4}\D{1,2}|\d\d[年년]\s*)\d{1,2}\D{1,2}\d{1,2}")
 
 
 class NoYearError(ValueError):
@@ -26,53 +27,43 @@ def numeric_parts(text: str) -> tuple[int, int, str] | None:
 
 
 def parse_day(text: str, order: str, start: date | None) -> date | None:
-    """The day that `text` names, or None. `order` is dmy, mdy or ymd."""
+    """The day that `text` names, or None. `order` is dmy, mdy or ymd, and `start` gives a missing year."""
     if len(text) > 60:
         return None
-    if match := _YEAR_FIRST.search(text):
-        numbers = re.findall(r"\d+", text)
-        return _day(*map(int, match.groups())) if len(numbers) == 3 else None
     numbers = [int(number) for number in re.findall(r"\d+", text)]
-    if (match := _NUMERIC.search(text)) and len(numbers) == 3:
+    if len(numbers) == 3 and _YEAR_FIRST.search(text):
+        return _day(*numbers)
+    if len(numbers) == 3 and (match := _NUMERIC.search(text)):
         parts = dict(zip("dmy" if match[2] == "." and order == "mdy" else order, numbers, strict=True))
         return _day(parts["y"], parts["m"], parts["d"])
-    month = _month(re.findall(r"[^\W\d_]+", text.casefold()))
-    if month and len(numbers) == 2:
-        day, year = sorted(numbers) if numbers[0] > 31 else numbers
-        return _day(year, month, day)
-    if month and len(numbers) == 1 and numbers[0] <= 31:
-        if not start:
-            raise NoYearError(text)
-        first = start - timedelta(DAYS_BEFORE_START)
-        return _day(first.year + ((month, numbers[0]) < (first.month, first.day)), month, numbers[0])
-    return None
+    if len(numbers) > 2 or not numbers or not re.search(r"[^\W\d_]{3}", text):
+        return None
+    if len(numbers) == 2:
+        return _in_words(text)
+    if not (day := _in_words(f"{text.strip(', ')} 2000")):
+        return None
+    if not start:
+        raise NoYearError(text)
+    first = start - timedelta(DAYS_BEFORE_START)
+    return _day(first.year + ((day.month, day.day) < (first.month, first.day)), day.month, day.day)
 
 
 def _day(year: int, month: int, day: int) -> date | None:
     if year < 100:
         year += 2000 if year < 70 else 1900
-    valid = 1970 <= year <= 2200 and 1 <= month <= 12 and 1 <= day <= monthrange(year, month)[1]
-    return date(year, month, day) if valid else None
-
-
-def _month(words: list[str]) -> int | None:
-    """Full names come first, and then later words: the Spanish `mar` before a date is a Tuesday."""
-    for languages in ("en", LANGUAGES) if len(words) == 1 else (LANGUAGES,) if words else ():
-        for width in ("wide", "abbreviated"):
-            months = _months(languages, width)
-            if known := [months[word] for word in words if word in months]:
-                return known[-1]
+    with suppress(ValueError, OverflowError):
+        return date(year, month, day) if 1970 <= year <= 2200 else None
     return None
 
 
-@cache
-def _months(languages: str, width: str) -> dict[str, int]:
-    from babel.dates import get_month_names
+def _in_words(text: str) -> date | None:
+    found = _parser().get_date_data(text.strip(",، ")).date_obj
+    return found and _day(found.year, found.month, found.day)
 
-    months: dict[str, int] = {}
-    for language in languages.split():
-        for context in ("format", "stand-alone"):
-            for number, name in get_month_names(width, context, language).items():  # type: ignore[arg-type]
-                for word in re.findall(r"[^\W\d_]{3,}", name.casefold())[-1:]:
-                    months.setdefault(word, number)
-    return months
+
+@cache
+def _parser() -> Any:
+    from dateparser.date import DateDataParser
+
+    settings: Any = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"], "DATE_ORDER": "DMY"}
+    return DateDataParser(languages=LANGUAGES.split(), settings=settings)

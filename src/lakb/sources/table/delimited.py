@@ -3,21 +3,17 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from lakb.errors import LakbError
-from lakb.sources.files import SourceFile
-
-SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|:"
 BLOCK_BYTES = 32 << 20
-MAX_ROW_BYTES = 16 << 20
-_QUOTED = r'"[^"]*(?:""[^"]*)*'
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+csv.field_size_limit(max(csv.field_size_limit(), 4 * BLOCK_BYTES))
 
 
 @dataclass(frozen=True)
@@ -38,13 +34,11 @@ class Cells:
         return Cells(frame, lines, self.malformed)
 
 
-def blocks(file: SourceFile) -> Iterator[bytes]:
-    with file.open() as stream:
-        yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
-
-
 def top_rows(text: str, limit: int) -> tuple[str, list[tuple[int, list[str]]]]:
-    """The separator, and the first rows, each with the line on which it ends."""
+    """The separator, and the first rows, each with the line on which it ends.
+
+    `csv.Sniffer` is no help: it gives up at a title above the header.
+    """
 
     def split(separator: str) -> list[tuple[int, list[str]]]:
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
@@ -57,34 +51,27 @@ def top_rows(text: str, limit: int) -> tuple[str, list[tuple[int, list[str]]]]:
         return sum(width - 1 for above, width in steps if above == width > 1) + max(widths[:1], default=0)
 
     tried = {separator: split(separator) for separator in SEPARATORS if separator in text or separator == ","}
+    if ":" in tried and len(tried[":"][0][1]) < 5:  # Moodle offers colons, but most are in times and titles.
+        del tried[":"]
     separator = max(tried, key=cells_in_step)
     return separator, tried[separator]
 
 
 def read_cells(
-    chunks: Iterable[bytes], name: str, separator: str, header: Sequence[str], after: int, wanted: list[int]
+    blocks: Iterable[bytes], separator: str, header: Sequence[str], after: int, wanted: list[int]
 ) -> Iterator[Cells]:
-    """The `wanted` columns of the rows below line `after`."""
-    line, rest = 1, b""
-    for chunk, following in _with_next(chunks):
-        block = rest + chunk + (b"\n" if following is None and not chunk.endswith(b"\n") else b"")
-        start, end = 0, block.rfind(b"\n") + 1
-        while line <= after and start < end:
+    """The `wanted` columns of the rows below line `after`, from `blocks` of whole rows."""
+    line = 1
+    for block in blocks:
+        start, block = 0, block if block.endswith(b"\n") else block + b"\n"
+        while line <= after and start < len(block):
             start, line = block.index(b"\n", start) + 1, line + 1
-        block, rest = block[start:end], block[end:]
-        if block:
+        if block := block[start:]:
             count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            cells = _clean(block, separator, len(header), line, count)
-            if cells is None:
-                cells, unfinished = _untidy(block, separator, header, line, following is None)
-                rest, count = unfinished + rest, count - unfinished.count(b"\n")
+            cells = _well_formed(block, separator, len(header), line, count)
+            cells = cells or _row_by_row(block.decode(), separator, header, line)
             yield cells.only(wanted, trim=any(mark in block for mark in b' \t"') or not block.isascii())
             line += count
-        if len(rest) > MAX_ROW_BYTES:
-            raise LakbError(
-                f"{name}, line {line}: the row is longer than the limit of {MAX_ROW_BYTES >> 20} MB. "
-                "Look for a quote that is never closed."
-            )
 
 
 def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
@@ -92,74 +79,65 @@ def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(text.str.strip_chars()).with_columns(pl.when(text != "").then(text))
 
 
-def _with_next(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes | None]]:
-    previous = None
-    for chunk in chain(chunks, [None]):
-        if previous is not None:
-            yield previous, chunk
-        previous = chunk
-
-
-def _parse(block: bytes, separator: str, width: int) -> pl.DataFrame:
-    schema = {str(position): pl.String for position in range(width)}
-    # The header tells Polars the width, and stops it from taking the first bytes for a compression mark.
-    source = separator.join(schema).encode() + b"\n" + block
-    return pl.read_csv(source, separator=separator, schema=schema, null_values=[""])
-
-
-def _clean(block: bytes, separator: str, width: int, line: int, count: int) -> Cells | None:
-    """The usual case, in one call: each line is one row of the right width."""
+def _well_formed(block: bytes, separator: str, width: int, line: int, count: int) -> Cells | None:
+    """The usual case, by Polars; None if some row is short, long or wrongly quoted."""
     if b" " in block and b'"' in block and f'{separator} "'.encode() in block:
         return None
+    schema = {str(position): pl.String for position in range(width)}
     try:
-        frame = _parse(block, separator, width)
+        # The header tells Polars the width, and stops it from taking the first bytes for a compression mark.
+        source = separator.join(schema).encode() + b"\n" + block
+        frame = pl.read_csv(source, separator=separator, schema=schema, null_values=[""])
     except pl.exceptions.PolarsError:
         return None
+
+    def inside_cells(mark: str) -> pl.Series:
+        return frame.select(pl.sum_horizontal(pl.all().str.count_matches(mark, literal=True))).to_series()
+
+    lines = pl.int_range(line, line + len(frame), eager=True)
     if len(frame) != count:
-        return None
-    if frame[:, -1].has_nulls():  # Polars pads short rows.
-        inside = frame.select(pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True).sum()))
-        if block.count(separator.encode()) - inside.item() != count * (width - 1):
+        breaks = inside_cells("\n")
+        if len(frame) + breaks.sum() != count or not _quotes_enclose_cells(block, separator):
             return None
-    return Cells(frame, pl.int_range(line, line + count, eager=True))
+        lines += breaks.cum_sum() - breaks
+    # Polars pads short rows.
+    padded = frame[:, -1].has_nulls() and (
+        block.count(separator.encode()) - inside_cells(separator).sum() != len(frame) * (width - 1)
+    )
+    return None if padded else Cells(frame, lines)
 
 
-def _untidy(
-    block: bytes, separator: str, header: Sequence[str], line: int, last: bool
-) -> tuple[Cells, bytes]:
-    """Rows that span lines, are empty, or are malformed; and a last row whose quote is still open."""
-    width, gap = len(header), f"[{separator}]"
-    strict = rf'(?:{_QUOTED}"|[^"{separator}\n]*)'
-    loose = rf'(?: *{_QUOTED}" *| *(?:[^ "{separator}\n][^{separator}\n]*)?)'
-    unclosed = rf"(?:{loose}{gap})* *{_QUOTED}\z"
-    # A row that is not well formed is cut at its line end, so that a stray quote costs one row only.
-    shapes = [rf"{loose}(?:{gap}{loose})*\n", *([] if last else [unclosed]), r"[^\n]*\n"]
-    texts = pl.Series([block.replace(b"\r\n", b"\n").decode()]).str.extract_all("|".join(shapes)).explode()
-    unfinished = b""
-    if not last and texts[-1:].str.contains(rf"\A{unclosed}").item():
-        texts, unfinished = texts[:-1], texts[-1].encode()
-    spans = texts.str.count_matches("\n", literal=True).cast(pl.Int64)
-    rows = pl.DataFrame({"text": texts, "line": spans.cum_sum() - spans + line})
-    regular = texts.str.contains(rf"\A{strict}(?:{gap}{strict}){{{width - 1}}}\n\z")
-    good = rows.filter(regular)
-    frame = _parse(good["text"].str.join("").cast(pl.Binary).item(), separator, width)
-    frame = frame.with_columns(good["line"])
+def _quotes_enclose_cells(block: bytes, separator: str) -> bool:
+    """Otherwise two stray quotation marks could make one cell of all the rows between them."""
+    codes = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    outside = codes[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
+    return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f'{separator}"\n'.encode())).all())
 
-    odd = rows.filter(~regular, pl.col("text").str.contains(rf'[^\s"{separator}]'))
-    odd = odd.with_columns(closed=pl.col("text").str.contains(rf"\A{shapes[0]}\z"))
+
+def _row_by_row(text: str, separator: str, header: Sequence[str], first: int) -> Cells:
+    """By the `csv` module. A malformed row costs only its first line: reading goes on from the next."""
+    lines, width = [*io.StringIO(text, newline="\n"), "\n"], len(header)
     named = max(position for position, name in enumerate(header, 1) if name)
-    mended, malformed = [], []
-    for text, number, closed in odd.iter_rows():
-        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True)) if closed else []
-        if len(cells) >= named and not "".join(cells[width:]).strip():
-            mended.append([*(cell or None for cell in (cells + [""] * width)[:width]), number])
-        else:
-            fault = (
-                f"the row has {len(cells)} cells and the header {width}."
-                if closed
-                else "a quotation mark is not closed."
-            )
-            malformed += [(number + extra, fault) for extra in range(text.count("\n"))]
-    if mended:
-        frame = pl.concat([frame, pl.DataFrame(mended, frame.schema, orient="row")]).sort("line")
-    return Cells(frame.drop("line"), frame["line"], malformed), unfinished
+    rows, numbers, malformed, at = [], [], [], 0
+    while at < len(lines) - 1:
+        rest = map(lines.__getitem__, range(at, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
+        cells, span, fault = next(reader), reader.line_num, None
+        if span > 1 and not _is_strict_csv(lines[at : at + span], separator):
+            fault = "a quotation mark is not closed."
+        elif len(cells) >= named and not "".join(cells[width:]).strip():
+            rows.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
+            numbers.append(first + at)
+        elif "".join(cells).strip():
+            fault = f"the row has {len(cells)} cells and the header {width}."
+        malformed += [(first + at, fault)] if fault else []
+        at += 1 if fault else span
+    frame = pl.DataFrame(rows, {str(position): pl.String for position in range(width)}, orient="row")
+    return Cells(frame, pl.Series(numbers, dtype=pl.Int64), malformed)
+
+
+def _is_strict_csv(lines: list[str], separator: str) -> bool:
+    with suppress(csv.Error):
+        return bool(list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)))
+    return False

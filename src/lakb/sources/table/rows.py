@@ -98,7 +98,7 @@ class Rows:
             )
             values = values.fill_nan(None)
             if high not in (100, math.inf):
-                values = (values * high / 100).zip_with(texts.str.ends_with("%").fill_null(False), values)
+                values = (values * high / 100).zip_with(texts.str.contains("%").fill_null(False), values)
         self.reject(self._unread(at, values, required), at, "is not a number.")
         limits = f"from {low:g} to {high:g}" if high < math.inf else f"{low:g} or more"
         self.reject(~(values.is_between(low, high) & values.is_finite()), at, f"is not {limits}.")

@@ -7,14 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
+from unicodedata import normalize
 
 import polars as pl
 
 from lakb.errors import LakbError
 from lakb.settings import Settings
 from lakb.sources.files import HEAD_BYTES, SourceFile
-from lakb.sources.table.delimited import Cells, blocks, read_cells, top_rows
-from lakb.sources.table.text import as_utf8
+from lakb.sources.table import delimited
+from lakb.sources.table.delimited import Cells, read_cells, top_rows
+from lakb.sources.table.text import encoding_of, text_blocks
+from lakb.sources.table.workbooks import worksheets
 
 TOP_ROWS, HEADER_ROWS = 100, 30
 BATCH_ROWS = 1_000_000
@@ -32,6 +35,7 @@ class Sheet:
     """The first rows, each with its last line."""
     read: Callable[[Sequence[str], int, list[int]], Iterator[Cells]]
     """Given the header, its line and some columns' positions, the cells below it."""
+    encoding: str = "utf-8"
 
     @cached_property
     def headers(self) -> list[tuple[int, list[str], set[str]]]:
@@ -64,30 +68,22 @@ def _sheets(file: SourceFile, encodings: tuple[str, ...]) -> list[Sheet]:
             Sheet(name, _top(frame, 1), partial(_loaded_cells, partial(_worksheet, file, name)))
             for name, frame in _workbook(file).items()
         ]
-    if b"\0" in file.head and not file.head.startswith((b"\xff\xfe", b"\xfe\xff")):
+    encoding = encoding_of(file, encodings)
+    if not encoding or re.match(r"\s*[{<]", start := file.head.decode(encoding, "ignore")):
         return []
-    try:
-        text = b"".join(as_utf8([file.head], file.name, encodings)).decode()
-    except LakbError:
-        if re.search(rb"[\x01-\x08]|^%PDF", file.head):
-            return []
-        raise
-    if re.match(r'\s*\[\s*(\[\s*[\[{"]|\{)', text):
-        rows = _json_rows(file, encodings)
+    if re.match(r'\s*\[\s*(\[\s*[\[{"]|\{)', start):
+        rows = _json_rows(file, encoding)
         return [_keyed(file, rows.lazy())] if rows.width else []
-    if re.match(r"\s*[{<]", text):
-        return []
-    whole_lines = text if len(file.head) < HEAD_BYTES else text.rpartition("\n")[0]
-    separator, top = top_rows(whole_lines, TOP_ROWS)
+    separator, top = top_rows(next(text_blocks(file, encoding, HEAD_BYTES), b"").decode(), TOP_ROWS)
 
     def read(header: Sequence[str], after: int, wanted: list[int]) -> Iterator[Cells]:
-        chunks = _ahead(as_utf8(blocks(file), file.name, encodings))
-        return read_cells(chunks, file.name, separator, header, after, wanted)
+        blocks = _prefetched(text_blocks(file, encoding, delimited.BLOCK_BYTES))
+        return read_cells(blocks, separator, header, after, wanted)
 
-    return [Sheet("", top, read)]
+    return [Sheet("", top, read, encoding)]
 
 
-def _ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _prefetched(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Unpack the next chunk while this one is parsed."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, chunks, None)
@@ -110,14 +106,8 @@ def _reporting(file: SourceFile, kind: str) -> Iterator[None]:
 
 @lru_cache(maxsize=1)
 def _workbook(file: SourceFile) -> dict[str, pl.DataFrame]:
-    import fastexcel
-
     with _reporting(file, "spreadsheet"), file.open() as stream:
-        book = fastexcel.read_excel(stream.read())
-        loaded = (
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
-        )
-        return {sheet.name: _by_position(sheet.to_polars()) for sheet in loaded if sheet.width}
+        return {name: _by_position(frame) for name, frame in worksheets(stream.read(), file.name).items()}
 
 
 def _worksheet(file: SourceFile, name: str) -> pl.DataFrame:
@@ -131,7 +121,7 @@ def _loaded_cells(
     yield Cells(frame, pl.int_range(after + 1, after + 1 + len(frame), eager=True)).only(wanted)
 
 
-def _json_rows(file: SourceFile, encodings: tuple[str, ...]) -> pl.DataFrame:
+def _json_rows(file: SourceFile, encoding: str) -> pl.DataFrame:
     """An array of objects or of arrays. Moodle wraps it in one more array."""
     with _reporting(file, "JSON"), file.open() as stream:
         content = stream.read(MAX_JSON_BYTES + 1)
@@ -139,7 +129,7 @@ def _json_rows(file: SourceFile, encodings: tuple[str, ...]) -> pl.DataFrame:
             raise LakbError(
                 f"{file.name}: a JSON table may have {MAX_JSON_BYTES >> 20} MB. Export it as CSV."
             )
-        rows = json.loads(b"".join(as_utf8([content], file.name, encodings)), parse_int=str, parse_float=str)
+        rows = json.loads(normalize("NFC", content.decode(encoding)), parse_int=str, parse_float=str)
         if isinstance(rows[0], list) and isinstance(rows[0][0], list | dict):
             rows = [row for sheet in rows for row in sheet]
         try:

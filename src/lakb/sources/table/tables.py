@@ -12,6 +12,7 @@ from lakb.sources.files import SourceFile
 from lakb.sources.reader import Tally
 from lakb.sources.table.rows import Rows
 from lakb.sources.table.sheets import Sheet, fold, sheets
+from lakb.sources.table.text import ADVICE
 from lakb.sources.table.times import Calendar
 
 MAX_REJECTED_ROWS = 100_000
@@ -67,11 +68,16 @@ class Table:
         return position
 
     def batches(
-        self, tally: Tally, columns: Iterable[int | None], dates: Iterable[int | None] = ()
+        self,
+        tally: Tally,
+        columns: Iterable[int | None],
+        dates: Iterable[int | None] = (),
+        date_format: str | None = None,
     ) -> Iterator[Rows]:
         """The rows, with these columns. Those that the reader neither rejects nor leaves out count as read.
 
-        The order of day and month is decided from all of the `dates` columns together.
+        The order of day and month is decided from all of the `dates` columns together, unless there
+        is a `date_format`, in the notation of `strptime`.
         """
         dated = sorted({position for position in dates if position is not None})
         wanted = sorted({position for position in columns if position is not None}.union(dated))
@@ -80,7 +86,9 @@ class Table:
             for cells in self.sheet.read(self.header, self.line, dated):
                 yield from cells.frame.select(pl.col(pl.String))
 
-        calendar = Calendar(self.where, self.settings, every_date)
+        calendar = Calendar(self.where, self.settings, every_date, date_format)
+        if not self.sheet.encoding.lower().startswith("utf") and len(self.settings.reading.encodings) > 3:
+            tally.note(f"It was taken to be in {self.sheet.encoding}. Do names look wrong? {ADVICE}")
         for cells in self.sheet.read(self.header, self.line, wanted):
             tally.rejected += cells.malformed
             rows = Rows(cells.frame, cells.lines, self.header, tally, calendar)
@@ -107,11 +115,13 @@ def find_table(file: SourceFile, settings: Settings, is_header: Callable[[set[st
 
 
 def widest_table(file: SourceFile, sheet: Sheet, settings: Settings, names: Iterable[str] = ()) -> Table:
-    """The table under the row with most of these column names; failing that, under the first full row."""
+    """The table under the row with most of these column names; failing that, under the first wide row."""
     known = {fold(name) for name in names}
+    # A header may leave a few cells blank, such as the one above an index, and a title leaves most.
+    width = max((sum(map(bool, row)) for _, row, _ in sheet.headers), default=0)
     line, row, _ = max(
         sheet.headers,
-        key=lambda item: (len(known & item[2]), sum(map(bool, item[1]))),
+        key=lambda item: (len(known & item[2]), 2 * sum(map(bool, item[1])) > width),
         default=(1, [], set()),
     )
     return Table(file, sheet, line, row, settings)

@@ -1,48 +1,45 @@
-"""A text file as blocks of UTF-8 lines, whatever its encoding and line ends."""
+"""A text file's encoding, and its text in blocks of whole lines."""
 
-import codecs
-import math
-import re
+import io
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-from charset_normalizer import from_bytes
+import chardet
 
 from lakb.errors import LakbError
+from lakb.sources.files import SourceFile
 
-_ACCENTED = re.compile(rb"[\x80-\xff][^\r\n]{0,200}(?<![\x80-\xff])|[\x80-\xff]+(?=[\r\n])")
-
-
-def as_utf8(chunks: Iterable[bytes], name: str, encodings: Sequence[str]) -> Iterator[bytes]:
-    """`chunks` in UTF-8, with no byte-order mark, and with an LF in every line end."""
-    decoder, held = None, b""
-    for chunk in chunks:
-        if decoder or not chunk.isascii():
-            try:
-                decoder = decoder or codecs.getincrementaldecoder(_encoding(chunk, encodings))()
-                chunk = unicodedata.normalize("NFC", decoder.decode(chunk).lstrip("\ufeff")).encode()
-            except UnicodeError:
-                raise LakbError(
-                    f"{name}: the text is damaged, or is in none of the encodings {', '.join(encodings)}. "
-                    'Save it as UTF-8, or name its encoding, as in reading.encodings = ["cp1251"].'
-                ) from None
-        chunk = held + chunk
-        # A CR at the end may be half of a CRLF.
-        chunk, held = (chunk[:-1], b"\r") if chunk.endswith(b"\r") else (chunk, b"")
-        if b"\r" in chunk and _has_bare_cr(chunk):
-            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        yield chunk
+SAMPLE_BYTES = 32 << 20
+MAX_LINE_CHARS = 16 << 20
+MAX_CELL_LINES = 1000
+ADVICE = 'Save it as UTF-8, or name its encoding, as in reading.encodings = ["cp1251"].'
 
 
-def _has_bare_cr(chunk: bytes) -> bool:
-    codes = np.frombuffer(chunk, np.uint8)
-    return chunk.endswith(b"\r") or bool((codes[np.flatnonzero(codes == 13) + 1] != 10).any())
+def encoding_of(file: SourceFile, allowed: Sequence[str]) -> str | None:
+    """Which of the `allowed` encodings the file has; None if it is not text."""
+    with file.open() as stream:
+        found = chardet.detect(
+            stream.read(SAMPLE_BYTES),
+            max_bytes=SAMPLE_BYTES,
+            include_encodings=("ascii", "utf-8-sig", *allowed),
+            no_match_encoding=allowed[-1],
+        )["encoding"]
+    return "utf-8" if found == "ascii" else found
 
 
-def _encoding(chunk: bytes, encodings: Sequence[str]) -> str:
-    marked = chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    sample = chunk[:2] if marked else b"\n".join(_ACCENTED.findall(chunk)[:1000])
-    matches = from_bytes(sample, cp_isolation=list(encodings), threshold=math.inf)
-    # A code page decodes anything, and may even look the likelier where text is full of symbols.
-    return min((match.encoding for match in matches), key="utf_8".__ne__, default="utf_8")
+def text_blocks(file: SourceFile, encoding: str, size: int) -> Iterator[bytes]:
+    """The text as UTF-8 with LF line ends, in blocks of about `size` that end outside quotation marks."""
+    try:
+        with io.TextIOWrapper(file.open(), encoding) as stream:
+            while block := stream.read(size):
+                parts, quotes = [block], block.count('"')
+                while (quotes % 2 or not parts[-1].endswith("\n")) and len(parts) <= MAX_CELL_LINES:
+                    parts.append(stream.readline(MAX_LINE_CHARS))
+                    quotes += parts[-1].count('"')
+                    if len(parts[-1]) == MAX_LINE_CHARS:
+                        raise LakbError(
+                            f"{file.name}: a line is longer than the limit of {MAX_LINE_CHARS >> 20} MB."
+                        )
+                yield unicodedata.normalize("NFC", "".join(parts)).encode()
+    except UnicodeError:
+        raise LakbError(f"{file.name}: the text is damaged, or is not all {encoding}. {ADVICE}") from None

@@ -1,5 +1,6 @@
 """Dates and times as people write them. Each distinct day and clock time is worked out once."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,10 +13,14 @@ from lakb.records import TIME
 from lakb.settings import Settings
 from lakb.sources.table.days import NoYearError, numeric_parts, parse_day
 
+_HALF_BEFORE = "午前|上午|오전|午後|下午|오후"
+_AFTERNOON = ("p", "م", "午後", "下午", "오후")
 _CLOCK = (
-    r"(?i)^(?<h>\d{1,2}):(?<m>\d\d)(?::(?<s>\d\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?\s?m\.?|uhr|h)?\s*"
+    rf"(?i)^(?<before>{_HALF_BEFORE})?\s*(?<h>\d{{1,2}}):(?<m>\d\d)(?::(?<s>\d\d(?:[.,]\d+)?))?\s*"
+    r"(?:(?<half>[apصم])(?:\.?\s?m\.?)?|uhr|h)?\s*"
     r"(?<zone>(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zh>\d\d?):?(?<zm>\d\d)?)?)$"
 )
+MAX_FAILURES = 1000
 _LOCAL = pl.Datetime("us")
 _SECOND = 1_000_000
 _SPREADSHEET_1970 = 25_569
@@ -71,8 +76,11 @@ class Calendar:
     settings: Settings
     every_date: Callable[[], Iterator[pl.Series]]
     """All of the file's dates, for when those at hand leave the order open."""
+    format: str | None = None
+    """How all of them are written, if a column map says."""
     order: str | None = None
     days: dict[str, date | None] = field(default_factory=dict)
+    failures: int = 0
 
     def parse(self, values: pl.Series, place: Callable[[str], str]) -> pl.Series:
         """Times in UTC, null where there is none. `place` says where a text is, for messages."""
@@ -80,6 +88,8 @@ class Calendar:
         if values.dtype.is_temporal():
             return _in_utc(values, zone) if values.dtype in (pl.Date, pl.Datetime) else _none(values)
         texts = values.cast(pl.String)
+        if self.format:
+            return self._in_format(texts, self.format)
         times = parse_iso(texts, zone)
         for attempt in (self._from_numbers, lambda rest: self._from_text(rest, place)):
             if times.count() < texts.count():
@@ -87,6 +97,13 @@ class Calendar:
                 found = attempt(texts.filter(missed))
                 times = found if len(found) == len(times) else times.scatter(missed.arg_true(), found)
         return times
+
+    def _in_format(self, texts: pl.Series, spelling: str) -> pl.Series:
+        try:
+            times = texts.str.to_datetime(spelling, time_unit="us", strict=False)
+        except pl.exceptions.PolarsError as error:
+            raise LakbError(f"{self.where}: date_format {spelling!r} cannot be used: {error}") from None
+        return _in_utc(times, self.settings.timezone)
 
     def _from_numbers(self, texts: pl.Series) -> pl.Series:
         """Unix seconds or milliseconds, a spreadsheet's day number, or 20240131."""
@@ -133,13 +150,17 @@ class Calendar:
                     'Set reading.date_order to "dmy", "mdy" or "ymd".'
                 )
         try:
-            self.days |= {text: parse_day(text, self.order or "dmy", self.settings.start) for text in new}
+            for text in new:
+                # dateparser takes milliseconds to give up, which in a column of other text would add up to hours.
+                if self.failures < MAX_FAILURES or not re.search(r"[^\W\d_]{3}", text):
+                    self.days[text] = parse_day(text, self.order or "dmy", self.settings.start)
+                    self.failures += not self.days[text]
         except NoYearError as error:
             raise LakbError(
                 f"{self.where}, {place(str(error))}: {str(error).strip(', ')!r} has no year. "
                 "Give the course's first day with --start."
             ) from None
-        return pl.Series([self.days[text] for text in texts], dtype=pl.Date)
+        return pl.Series([self.days.get(text) for text in texts], dtype=pl.Date)
 
 
 def _in_utc(times: pl.Series, zone: str) -> pl.Series:
@@ -154,7 +175,7 @@ def _none(like: pl.Series) -> pl.Series:
 
 def _split(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The day, and the clock time that follows it."""
-    clock = texts.str.extract(r"\d{1,2}:\d\d.*$", 0)
+    clock = texts.str.extract(rf"(?:(?:{_HALF_BEFORE})\s*)?\d{{1,2}}:\d\d.*$", 0)
     return texts.str.strip_suffix(clock.fill_null("")), clock
 
 
@@ -166,6 +187,9 @@ def _evident_order(days: list[str]) -> str | None:
     """Day or month first, if some number above 12 shows it and next to none contradicts it."""
     triples = {parts for day in days if (parts := numeric_parts(day))}
     firsts, lasts = ({parts[at] for parts in triples} for at in (0, 2))
+    # A year has two digits or four, so 26/11/2 ends in its day.
+    if any(len(str(last)) == 1 for last in lasts) and all(len(str(last)) < 3 for last in lasts):
+        return "ymd" if min(map(int, firsts)) > 12 else None
     # In 26/07/11, 26/07/12, 26/07/13 the years would be many and the days few.
     if len(lasts) > len(firsts) and all(len(str(last)) == 2 for last in lasts) and len(lasts) > 2:
         return None
@@ -181,11 +205,11 @@ def _clock(texts: pl.Series) -> pl.Series:
         pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False)
         for name in ("h", "m", "s", "zh", "zm")
     )
-    half = pl.col("half").str.to_lowercase()
+    half = pl.coalesce("half", "before").str.to_lowercase()
     valid = (
         (hour < pl.when(half.is_null()).then(24).otherwise(13)) & (minute < 60) & (second.fill_null(0) < 61)
     )
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * half.is_in(_AFTERNOON))
     offset = (zone_hours.fill_null(0) * 60 + zone_minutes.fill_null(0)) * pl.when(sign="-").then(
         -1
     ).otherwise(1)
