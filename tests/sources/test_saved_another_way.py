@@ -329,12 +329,19 @@ def test_rows_and_sheets_past_the_limits_are_refused(tmp_path, monkeypatch):
         sheet = book.add_worksheet()
         sheet.write("A1", "run")
         sheet.write("XFD1000000", "stray")
-    with pytest.raises(LakbError, match="a sheet reaches to XFD1000000"):
+    with pytest.raises(LakbError, match="a sheet reaches to"):
         read(tmp_path, {"events.xlsx": content.getvalue()})
     with zipfile.ZipFile(content) as book:
         parts = {name: re.sub(rb"<dimension[^>]*>", b"", book.read(name)) for name in book.namelist()}
-    with pytest.raises(LakbError, match="reaches to XFD1000000, past the limit of 5,000,000 cells"):
+    with pytest.raises(LakbError, match="row 1,000,000 and column 16,384, past the limit of 5,000,000"):
         read(tmp_path, {"events.xlsx": zipped(parts)})
+    with zipfile.ZipFile(io.BytesIO(open_document([["run"]]))) as book:
+        parts = {name: book.read(name).decode() for name in book.namelist()}
+    for tag, what in (("row", "rows"), ("cell", "columns")):
+        many = f'<table:table-{tag} table:number-{what}-repeated="9000"'
+        parts["content.xml"] = parts["content.xml"].replace(f"<table:table-{tag}", many)
+    with pytest.raises(LakbError, match="row 9,000 and column 9,000"):
+        read(tmp_path, {"events.ods": zipped(parts)})
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Load XLSX, XLS and ODS workbooks as grids of text."""
 
 import io
+import re
 import zipfile
 
 import polars as pl
@@ -17,10 +18,11 @@ def worksheets(content: bytes, name: str) -> dict[str, pl.DataFrame]:
     if content.startswith(b"PK"):
         archive = zipfile.ZipFile(io.BytesIO(content))
         if "content.xml" in archive.namelist():
+            _check_extent(name, *_ods_extent(archive.read("content.xml")))
             return _open_document(content)
         for member in archive.namelist():
             if member.startswith("xl/worksheets/"):
-                _check_extent(archive, member, name)
+                _check_extent(name, *_xlsx_extent(archive.read(member)))
     import fastexcel
 
     book = fastexcel.read_excel(content)
@@ -46,19 +48,37 @@ def _open_document(content: bytes) -> dict[str, pl.DataFrame]:
     }
 
 
-def _check_extent(archive: zipfile.ZipFile, member: str, name: str) -> None:
+def _check_extent(name: str, rows: float, columns: int, cells: int) -> None:
     """A sheet is loaded as a full rectangle, so one far-off cell would take all memory."""
-    cells = pl.Series([archive.read(member).decode("latin-1")]).str.extract_all(
-        r"""\sr\s*=\s*["'][A-Za-z]+\d+"""
-    )
-    places = (
-        cells.explode().drop_nulls().str.extract_groups(r"(?<column>[A-Za-z]+)(?<row>\d+)").struct.unnest()
-    )
-    column = max(places["column"].unique().str.to_uppercase(), key=lambda each: (len(each), each), default="")
-    rows = places.select(pl.col("row").cast(pl.Float64).max()).item() or 0
-    extent = rows * sum(26**at * (ord(letter) - 64) for at, letter in enumerate(column[:-8:-1]))
-    if extent > (limit := MAX_SPARSE_CELLS if extent > 100 * len(places) else MAX_CELLS):
+    limit = MAX_SPARSE_CELLS if rows * columns > 100 * cells else MAX_CELLS
+    if rows * columns > limit:
         raise LakbError(
-            f"{name}: a sheet reaches to {column}{rows:.0f}, past the limit of {limit:,} cells. "
-            "Delete the stray cells, or save it as CSV."
+            f"{name}: a sheet reaches to row {rows:,.0f} and column {columns:,}, past the limit of {limit:,} "
+            "cells. Delete the stray cells, or save it as CSV."
         )
+
+
+def _xlsx_extent(xml: bytes) -> tuple[float, int, int]:
+    """The last row, the last column, and the number of cells. A sheet's stated `dimension` may be wrong."""
+    cells = pl.Series([xml.decode("latin-1")]).str.extract_all(r"""\sr\s*=\s*["'][A-Za-z]+\d+""").explode()
+    letters = cells.str.extract(r"([A-Za-z]+)\d").drop_nulls().unique().str.to_uppercase()
+    columns = (sum(26**at * (ord(letter) - 64) for at, letter in enumerate(each[:-8:-1])) for each in letters)
+    rows = cells.str.extract(r"(\d+)").cast(pl.Float64).to_frame().max().item()
+    return rows or 0, max(columns, default=0), len(cells)
+
+
+def _ods_extent(xml: bytes) -> tuple[int, int, int]:
+    """The same for all sheets of an ODS file, in which a row or a cell may stand for many."""
+    row = column = rows = columns = cells = 0
+    for tag, attributes in re.findall(
+        rb"<table:(table|table-row|(?:covered-)?table-cell)([\s/][^>]*)?>", xml
+    ):
+        repeated = re.search(rb"-repeated\D+(\d+)", attributes)
+        count = int(repeated[1]) if repeated else 1
+        if tag.endswith(b"cell"):
+            column += count
+            if b"value" in attributes:
+                rows, columns, cells = max(rows, row), max(columns, column), cells + 1
+        else:
+            row, column = row + count if tag == b"table-row" else 0, 0
+    return rows, columns, cells
