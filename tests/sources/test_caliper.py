@@ -135,3 +135,34 @@ def test_the_context_is_never_consulted(tmp_path):
     event = caliper()
     event["@context"] = [event["@context"], (tmp_path / "context.json").as_uri()]
     assert load(read(tmp_path, event)).events["person"].to_list() == [S1]
+
+
+def essay(day, title="Essay"):
+    return entity("essay", "AssignableDigitalResource", name=title, dateToSubmit=at(0, day))
+
+
+@pytest.mark.parametrize("actor", ["t1", GRADER])
+def test_the_deadline_and_title_are_those_last_stated_by_the_as_of_date(tmp_path, actor):
+    catalogue = read(
+        tmp_path,
+        caliper("Created", essay(20), "t1", at(0, 1)),
+        caliper("Viewed", essay(20)["id"], time=at(0, 3)),
+        caliper("Modified", essay(10, "Coursework"), actor, at(0, 5)),
+        caliper("Viewed", essay(20)["id"], time=at(0, 6)),
+        caliper("Modified", essay(20), actor, at(0, 8)),
+    )
+    stood = [load(catalogue, date(2025, 3, day)).assessments["title", "due"].row(0) for day in (4, 7, 9)]
+    assert [(title, due.day) for title, due in stood] == [("Essay", 20), ("Coursework", 10), ("Essay", 20)]
+    assert load(catalogue).students["person"].to_list() == [S1]
+
+
+def test_a_description_holds_from_its_modification(tmp_path):
+    described = [essay(10), essay(20) | {"dateModified": at(0, 8)}]
+    catalogue = read(tmp_path, envelope(*described, caliper("Viewed", essay(1)["id"])))
+    assert [load(catalogue, date(2025, 3, day)).assessments["due"].item().day for day in (7, 8)] == [10, 20]
+
+
+def test_an_inactive_member_has_withdrawn(tmp_path):
+    membership = entity("m/1", "Membership", member=S1, organization=COURSE, status="Inactive")
+    run = load(read(tmp_path, caliper(), caliper("Modified", membership, "t1", at(0, 5))))
+    assert run.enrolments["person", "withdrawn"].rows() == [(S1, date(2025, 3, 5))]

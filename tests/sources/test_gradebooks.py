@@ -193,7 +193,7 @@ def test_a_canvas_gradebook(tmp_path, text, headings):
     assert run.submissions["person", "assessment", "score"].rows() == [
         ("11", "101", 77.5),
         ("11", "102", 75),
-        ("11", "103", 88.5),
+        ("11", "103", None),
         ("12", "103", 40),
     ]
     assert run.assessments["title"].to_list() == ["Essay", "Project", "Quiz"]

@@ -222,3 +222,47 @@ def test_a_title_that_holds_a_username_is_dropped(tmp_path):
         for name, title in (("a", "Notes"), ("b", "Resit for learner42"))
     ]
     assert load(read(tmp_path, *events)).resources["title"].to_list() == ["Notes", None]
+
+
+@pytest.mark.parametrize("run", [KEY, "Uni/STAT/2025"])
+def test_the_learning_front_end_s_tabs_are_page_views(tmp_path, run):
+    paths = [
+        f"/api/course_home/{tab}/{run}" for tab in ("outline", "v1/progress", "dates", "course_metadata")
+    ]
+    events = load(read(tmp_path, *(tracked(path, context={"course_id": ""}) for path in paths))).events
+    assert events["resource"].to_list() == ["course", "progress", "dates"]
+
+
+def test_a_group_moderator_is_a_learner(tmp_path):
+    post = tracked(
+        "edx.forum.thread.created", {"id": "t", "user_forums_roles": ["Student", "Group Moderator"]}
+    )
+    assert load(read(tmp_path, post)).enrolments["role"].item() == "student"
+
+
+def test_a_score_that_staff_deleted_stands_only_until_then(tmp_path):
+    problem = {"problem_id": block("problem", "p")}
+    catalogue = read(
+        tmp_path,
+        tracked("problem_check", problem | {"grade": 0, "max_grade": 1}),
+        tracked("edx.grades.problem.state_deleted", problem | {"username": "s1"}, "t1", at(0, 5)),
+        tracked("problem_check", problem | {"grade": 1, "max_grade": 1}, time=at(0, 7)),
+    )
+    scores = [load(catalogue, date(2025, 3, day)).submissions["first_score"].to_list() for day in (4, 6, 8)]
+    assert scores == [[0], [], [100]]
+
+
+def test_in_a_graded_run_whoever_stayed_and_was_never_graded_did_not_pass(tmp_path):
+    joined = [
+        tracked("edx.course.enrollment.activated", {"username": who}, who) for who in ("s1", "s2", "s3")
+    ]
+    left = tracked("edx.course.enrollment.deactivated", {"username": "s3"}, "s3", at(0, 4))
+    graded = tracked(
+        "edx.grades.course.grade_calculated", {"username": "s1", "percent_grade": 0.9, "letter_grade": "A"}
+    )
+    assert load(read(tmp_path, tracked(), *joined, left, graded)).enrolments["outcome"].to_list() == [
+        "pass",
+        "fail",
+        "withdrawn",
+    ]
+    assert load(read(tmp_path, tracked(), *joined)).enrolments["outcome"].count() == 0

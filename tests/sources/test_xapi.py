@@ -210,3 +210,128 @@ def test_an_unknown_verb_is_read_and_a_missing_one_is_rejected(tmp_path):
     catalogue = read(tmp_path, statement("pondered"), statement() | {"verb": {}}, statement() | {"object": 3})
     assert [line for line, _ in catalogue.tallies[0].rejected] == [2, 3]
     assert statuses(catalogue)["read"] == 1
+
+
+def bare(verb, thing, who="s1", above=None, **fields):
+    """A statement whose context names no course."""
+    context = {"contextActivities": above or {}, **fields.pop("context", {})}
+    return statement(verb, thing, who, context=context, **fields)
+
+
+def cmi5(verb, thing, publisher_id, who="s1", **context):
+    above = {
+        "grouping": [{"id": publisher_id}],
+        "category": [{"id": "https://w3id.org/xapi/cmi5/context/categories/cmi5"}],
+    }
+    return bare(verb, thing, who, above, context=context)
+
+
+def test_a_course_that_one_statement_types_may_be_named_by_its_id_alone(tmp_path):
+    course = activity("safety", "course")
+    catalogue = read(
+        tmp_path, bare("experienced", QUIZ, above={"parent": {"id": course["id"]}}), bare("attempted", course)
+    )
+    assert (catalogue.runs, statuses(catalogue)) == ([course["id"]], {"read": 2})
+
+
+def test_cmi5_units_join_their_courses_by_registration_or_by_the_publisher_s_ids(tmp_path):
+    maths, law = activity("c/1", "course"), activity("c/2", "course")
+    catalogue = read(
+        tmp_path,
+        cmi5("initialized", {"id": f"{SITE}/au/1"}, "urn:a", registration="r1"),
+        cmi5("initialized", {"id": f"{SITE}/au/1"}, "urn:a", "s2", registration="r2"),
+        cmi5("abandoned", {"id": f"{SITE}/au/1"}, "urn:a", "s2", registration="r2"),
+        cmi5("satisfied", maths, "urn:b", registration="r1"),
+        cmi5("initialized", {"id": f"{SITE}/au/2"}, "https://pub.example/law/1", "s3"),
+        cmi5("satisfied", law, "https://pub.example/law", "s4"),
+        cmi5("initialized", {"id": f"{SITE}/au/3"}, "urn:c", "s5", registration="r5"),
+    )
+    runs = {run: catalogue.load(run, date(2026, 1, 1)) for run in catalogue.runs}
+    assert {name: run.events["person"].to_list() for name, run in runs.items()} == {
+        maths["id"]: ["s1", "s2"],
+        law["id"]: ["s3"],
+        "R": ["s5"],
+    }
+    assert runs[maths["id"]].enrolments["outcome"].to_list() == ["pass", None]
+
+
+def test_h5p_content_is_one_assessment_and_no_run(tmp_path):
+    content = {"id": f"{SITE}/h5p/embed/12"}
+    part = activity(f"{content['id']}?subContentId=1", "cmi.interaction")
+    answered = bare("answered", part, above={"parent": [content]}, result={"score": {"raw": 1, "max": 1}})
+    run = load(read(tmp_path, answered, bare("completed", content, result={"score": {"raw": 1, "max": 4}})))
+    assert (run.id, run.submissions["assessment", "score"].rows()) == ("R", [(content["id"], 25)])
+
+
+@pytest.mark.parametrize("parameter", ["coursecode", "code", "name", "shortname", "key"])
+def test_courses_may_differ_only_in_their_query(tmp_path, parameter):
+    views = [
+        bare("viewed", activity(f"view?{parameter}={code}&userid=9", "course")) for code in ("BIO", "LAW")
+    ]
+    runs = read(tmp_path, *views).runs
+    assert len(runs) == 2 and "userid" not in str(runs)
+
+
+def test_a_package_that_calls_itself_a_course_stays_in_the_platform_s(tmp_path):
+    packages = [activity(name, "course") for name in ("mod/imscp/view.php?id=9", "packages/safety")]
+    assert read(tmp_path, *(statement(thing=each) for each in packages)).runs == [COURSE]
+
+
+@pytest.mark.parametrize(("success", "outcome"), [(True, "pass"), (False, "fail"), (None, None)])
+def test_a_course_s_result_gives_the_outcome(tmp_path, success, outcome):
+    completed = statement("completed", activity(COURSE, "course"), result={"success": success})
+    assert load(read(tmp_path, statement(), completed)).enrolments["outcome"].item() == outcome
+
+
+def test_a_maximum_of_0_is_no_maximum(tmp_path):
+    catalogue = read(
+        tmp_path, statement("scored", QUIZ, result={"score": {"scaled": 0, "raw": 34, "max": 0}})
+    )
+    assert load(catalogue).submissions["score"].to_list() == [None]
+    assert "no maximum" in catalogue.notes[0]
+
+
+def test_marking_one_answer_is_the_tutor_s_act_whom_xapi_2_lists_as_a_context_agent(tmp_path):
+    marked = statement("scored", activity("q1", "cmi.interaction"), parents=[QUIZ])
+    marked["context"]["contextAgents"] = [{"agent": account("t1"), "relevantTypes": [f"{SITE}/instructor"]}]
+    run = load(read(tmp_path, statement(), marked))
+    assert (len(run.events), run.enrolments["role"].to_list()) == (1, ["student", "staff"])
+
+
+@pytest.mark.parametrize("member", ["statement", "_source"])
+def test_a_store_s_own_documents_are_unwrapped(tmp_path, member):
+    documents = [
+        {"stored": {"$date": TIME}, "voided": voided, member: statement()} for voided in (False, True)
+    ]
+    assert statuses(read(tmp_path, *documents)) == {"read": 1, "voided": 1}
+
+
+@pytest.mark.parametrize(("links", "noted"), [(["/2"], True), (["/2", "/3"], True), (["/2", ""], False)])
+def test_missing_pages_get_a_note(tmp_path, links, noted):
+    files = {
+        f"{at}.json": json.dumps({"statements": [statement(id=str(at))], "more": link})
+        for at, link in enumerate(links)
+    }
+    assert any("further pages" in note for note in read_files(tmp_path, files).notes) == noted
+
+
+def test_open_edx_s_replies_and_problems_of_several_parts(tmp_path):
+    thread, problem = activity("threads/1", "discussion"), activity("p1", "cmi.interaction")
+    run = load(
+        read(
+            tmp_path,
+            statement("posted", thread),
+            statement("posted", activity("comments/1", "discussion"), "s2", at(1), [thread]),
+            statement(
+                "evaluated", problem | {"objectType": "GroupActivity"}, result={"score": {"scaled": 0.5}}
+            ),
+            statement("evaluated", activity("p1_2_1", "cmi.interaction"), parents=[problem]),
+        )
+    )
+    assert run.posts["thread"].to_list() == [thread["id"]] * 2
+    assert run.submissions["assessment", "score"].rows() == [(problem["id"], 50)]
+
+
+def test_a_large_share_left_out_is_said(tmp_path):
+    (tally,) = read(tmp_path, statement(), *[statement(thing=QUIZ, context=None)] * 3).tallies
+    assert tally.left_out_note == "3 of 4 rows were left out: 3 outside any course."

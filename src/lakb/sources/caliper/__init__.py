@@ -1,23 +1,26 @@
 """Caliper 1.1 and 1.2 events. Their JSON-LD contexts are never fetched."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 import polars as pl
 
 from lakb.settings import Settings
-from lakb.sources.caliper.entity import Entity, Generated, Location, Membership, Record, Roles, seconds
+from lakb.sources import canvas as gradebook
+from lakb.sources.caliper import canvas
+from lakb.sources.caliper.entity import Entity, Generated, Location, Membership, Record, seconds
+from lakb.sources.caliper.entity import Roles as Roles
 from lakb.sources.caliper.mapping import Directory, Event, entity, iri
 from lakb.sources.files import SourceFile
 from lakb.sources.jsonlog.assign_run import assign_runs
-from lakb.sources.jsonlog.decoding import Decoding, read_rows
+from lakb.sources.jsonlog.decoding import Decoding, collector_paused, read_rows
 from lakb.sources.jsonlog.log import Log, looked_up
 from lakb.sources.jsonlog.privacy import without_people
-from lakb.sources.jsonlog.reading import log_reader
 from lakb.sources.jsonlog.rows import Codes, Measures, Number, Row, percent
 from lakb.sources.jsonlog.stream import Layout
-from lakb.sources.reader import Ledger
+from lakb.sources.jsonlog.tables import tables
+from lakb.sources.reader import Batch, Ledger, Reader
 
 LAYOUT = Layout(
     Record,
@@ -26,7 +29,32 @@ LAYOUT = Layout(
 )
 HALTING = {"Paused", "Ended"}
 MOVING = {*HALTING, "Started", "Resumed", "Restarted", "JumpedTo", "ForwardedTo", "Rewound"}
+NO_MEMBERSHIP = Membership()
 _described = attrgetter(*Entity.__struct_fields__)
+
+
+def claim(files: Sequence[SourceFile], settings: Settings) -> list[list[SourceFile]]:
+    """Canvas's events are read together with its gradebooks, which know the same courses by other ids."""
+    groups = LAYOUT.claim(files, settings)
+    if groups and any(canvas.URN.encode() in file.head for file in groups[0]):
+        logs = set(groups[0])
+        groups[0] += [
+            file for (file,) in gradebook.claim([file for file in files if file not in logs], settings)
+        ]
+    return groups
+
+
+def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Iterator[Batch]:
+    gradebooks = [file for file in files if "run" in file.learned]
+    logs = [file for file in files if "run" not in file.learned]
+    with collector_paused():
+        log = _log(logs, ledger, settings)
+    if gradebooks:
+        log = canvas.joined_with_gradebooks(log, gradebooks, settings)
+    yield from tables(log, [ledger[file.name] for file in logs], settings.timezone)
+    for file in gradebooks:
+        ledger[file.name].format = gradebook.READER.name
+        yield from gradebook.read([file], settings, ledger)
 
 
 def _log(files: Sequence[SourceFile], ledger: Ledger, settings: Settings) -> Log:
@@ -37,7 +65,8 @@ def _log(files: Sequence[SourceFile], ledger: Ledger, settings: Settings) -> Log
         directory.learn(found)
     rows = _with_lengths_and_counts(rows, [directory.get(each.object) or Entity() for each in events])
     actors, acts = map(directory.actor, agents), map(directory.act, events)
-    return without_people(assign_runs(Log(rows, list(actors), list(acts)), files))
+    log = canvas.with_one_id_each(Log(rows, list(actors), list(acts), directory.other_ids))
+    return without_people(assign_runs(log, files))
 
 
 def _row(agents: Codes[Entity | None], events: Codes[Event], attempts: Codes[Entity], record: Record) -> Row:
@@ -55,10 +84,10 @@ def _row(agents: Codes[Entity | None], events: Codes[Event], attempts: Codes[Ent
         action,
         bytes(record.object) if action else Entity(*_described(record)),
         bytes(record.group),
-        record.membership.roles if isinstance(record.membership, Membership) else None,
+        record.membership if isinstance(record.membership, Membership) else NO_MEMBERSHIP,
         actor if action == "Graded" else None,
     ]
-    return record.id, record.event_time, agents[actor,], event, measures
+    return record.id, record.event_time if action else record.date_modified, agents[actor,], event, measures
 
 
 def _attempt(id_: str, owner: str | None, task: str | None, count: Number) -> Entity:
@@ -67,12 +96,12 @@ def _attempt(id_: str, owner: str | None, task: str | None, count: Number) -> En
 
 
 def _event(
-    action: str | None, thing: bytes | Entity, group: bytes, roles: Roles, grader: bytes | None
+    action: str | None, thing: bytes | Entity, group: bytes, membership: Membership, grader: bytes | None
 ) -> Event:
-    agent = entity(grader) if grader else None
-    found = entity(thing) if isinstance(thing, bytes) else thing
-    by_person = bool(agent and agent.type == "Person")
-    return Event(action and action.rpartition("#")[2], found, entity(group), roles, by_person)
+    found = entity(thing) if isinstance(thing, bytes) else canvas.standard(thing)
+    return Event(
+        action and action.rpartition("#")[2], found, entity(group), membership, entity(grader or b"null")
+    )
 
 
 def _with_lengths_and_counts(rows: pl.DataFrame, objects: list[Entity]) -> pl.DataFrame:
@@ -86,4 +115,4 @@ def _with_lengths_and_counts(rows: pl.DataFrame, objects: list[Entity]) -> pl.Da
     )
 
 
-READER = log_reader("Caliper", LAYOUT, _log)
+READER = Reader("Caliper", claim, read)

@@ -12,6 +12,24 @@ from lakb.sources.jsonlog.rows import NULL, Number
 Roles = tuple[str, ...] | str | None
 
 
+class CanvasFields(msgspec.Struct, frozen=True, gc=False):
+    asset_name: str | float | None = None
+    asset_type: str | None = None
+    asset_subtype: str | None = None
+    type: str | None = None
+    state: str | None = None
+    workflow_state: str | None = None
+    user_id: str | int | None = None
+    user_name: str | None = None
+    user_login: str | int | None = None
+    user_sis_id: str | int | None = None
+    sis_id: str | int | None = None
+
+
+class Extensions(msgspec.Struct, frozen=True, gc=False):
+    canvas: CanvasFields | None = msgspec.field(default=None, name="com.instructure.canvas")
+
+
 class Entity(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     id: str | None = None
     type: str | None = None
@@ -28,6 +46,8 @@ class Entity(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     organization: Entity | str | None = None
     roles: Roles = None
     count: Number = None
+    status: str | None = None
+    extensions: Extensions | tuple[Extensions, ...] | str | None = None
 
 
 class Generated(Entity, frozen=True):
@@ -39,8 +59,9 @@ class Location(msgspec.Struct, gc=False, rename="camel"):
     current_time: str | None = None
 
 
-class Membership(msgspec.Struct, gc=False):
+class Membership(msgspec.Struct, frozen=True, gc=False):
     roles: Roles = None
+    status: str | None = None
 
 
 class Record(Entity, frozen=True):
@@ -48,6 +69,7 @@ class Record(Entity, frozen=True):
 
     action: str | None = None
     event_time: str | None = None
+    date_modified: str | None = None
     actor: msgspec.Raw = NULL
     object: msgspec.Raw = NULL
     group: msgspec.Raw = NULL

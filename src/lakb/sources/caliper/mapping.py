@@ -1,14 +1,16 @@
 """Map a Caliper event to an `Act`, given all that the log says about its entities."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
-from lakb.sources.caliper.entity import Entity, Roles
-from lakb.sources.jsonlog.acts import GROUP, SYSTEM, Act, Actor
+from lakb.sources.caliper import canvas
+from lakb.sources.caliper.entity import Entity, Membership, Roles
+from lakb.sources.jsonlog.acts import DESCRIPTION, GROUP, SYSTEM, Act, Actor
 from lakb.sources.jsonlog.iris import shared_iri, shared_title
 from lakb.sources.jsonlog.stream import UNDECODABLE
 
@@ -28,8 +30,9 @@ PERSONAL = re.compile(
 )
 """Things that belong to a person, or that a student titles. What they are part of stands for them."""
 STAFF = re.compile(
-    r"(?:^|#|/)(?:Instructor|TeachingAssistant|ContentDeveloper|Administrator|Manager|Mentor)(?:$|#)"
+    r"(?:^|#|/)(?:Instructor|TeachingAssistant|ContentDeveloper|Administrator|Manager|Mentor|Observer)(?:$|#)"
 )
+AUTHORING = {"Created", "Modified", "Deleted", "Published", "Unpublished"}
 MAX_CHAIN = 8
 UNREADABLE = Entity(type="unreadable")
 _ENTITY = msgspec.json.Decoder(Entity | str | None)
@@ -41,8 +44,8 @@ class Event(NamedTuple):
     action: str | None
     object: Entity | None
     group: Entity | None
-    roles: Roles
-    by_person: bool
+    membership: Membership
+    grader: Entity | None
 
 
 @lru_cache(1 << 16)
@@ -51,15 +54,22 @@ def entity(text: bytes) -> Entity | None:
         found = _ENTITY.decode(text)
     except UNDECODABLE:
         return UNREADABLE
-    return Entity(found) if isinstance(found, str) else found
+    return Entity(found) if isinstance(found, str) else found and canvas.standard(found)
 
 
 class Directory:
-    """Entities by IRI, so that one record's description serves another's bare IRI."""
+    """Entities by IRI, so that one record's description completes another's.
+
+    What can change is never carried from one record to another, since that could be backwards in time: a
+    deadline, a status, and a name of which there are several.
+    """
 
     def __init__(self, attempts: Sequence[Entity]) -> None:
         self._known = {attempt.id: attempt for attempt in reversed(attempts)}
+        self._renamed: set[str] = set()
         self._openings: dict[str | None, Entity] = {}
+        self._completed: dict[Entity, Entity] = {}
+        self.other_ids: dict[str, set[str]] = defaultdict(set)
 
     def learn(self, found: Entity | str | None) -> None:
         """Add an entity and those inside it. The order of differing descriptions does not matter."""
@@ -71,13 +81,28 @@ class Directory:
         for inner in fields:
             if type(inner) is Entity:
                 self.learn(inner)
-        self._known[found.id] = (
-            Entity(*map(_fuller, fields, msgspec.structs.astuple(earlier))) if earlier else found
-        )
+        if found.extensions and found.type == "Person":
+            own = canvas.fields_of(found)
+            for id_ in filter(None, (own.user_sis_id, own.sis_id, own.user_login)):
+                self.other_ids[found.id].add(str(id_))
+        if earlier and found.name and earlier.name not in (None, found.name):
+            self._renamed.add(found.id)
+        known = Entity(*map(_fuller, fields, msgspec.structs.astuple(earlier))) if earlier else found
+        name = None if found.id in self._renamed else known.name
+        self._known[found.id] = msgspec.structs.replace(known, name=name, date_to_submit=None, status=None)
 
     def get(self, found: Entity | str | None) -> Entity | None:
-        found = Entity(found) if isinstance(found, str) else found
-        return self._known.get(found.id, found) if found and found.id else None
+        """An entity as its own record describes it, and for the rest as the others do."""
+        if isinstance(found, str):
+            return self._known.get(found) or (Entity(found) if found else None)
+        if not (found and found.id):
+            return None
+        if (known := self._known.get(found.id, found)) == found:
+            return found
+        if found not in self._completed:
+            pairs = zip(msgspec.structs.astuple(found), msgspec.structs.astuple(known), strict=True)
+            self._completed[found] = Entity(*(other if own is None else own for own, other in pairs))
+        return self._completed[found]
 
     def chain(self, found: Entity | str | None) -> Iterator[Entity]:
         """An entity, then all that it is an attempt at or a part of."""
@@ -95,7 +120,7 @@ class Directory:
         return Actor(left_out=SYSTEM if found.type == "SoftwareApplication" else GROUP)
 
     def act(self, event: Event) -> Act:
-        action, thing, group, roles, by_person = event
+        action, thing, group, membership, grader = event
         chain = list(self.chain(thing))
         if not chain or group == UNREADABLE:
             return Act(rejected="The record's object or group is missing or malformed.")
@@ -103,25 +128,20 @@ class Directory:
             chain[0] = msgspec.structs.replace(chain[0], type="Message")
         thing = chain[0]
         if thing.type == "Membership" and (member := self.get(thing.member)):
-            change: Any = ENROLMENTS.get(action or "", "listed")
-            run = self._run(thing.organization or group, [])
-            return Act(
-                action,
-                **run,
-                subject=member.id,
-                subject_name=member.name,
-                staff=_teaches(thing.roles),
-                enrolment=change,
-            )
-        if not action:
-            if (thing.type or "Event").endswith("Event"):
-                return Act(rejected="The event has no action.")
-            return Act(left_out="describes an entity")
+            return self._enrolment(action, thing, member, group)
+        if thing.type == "Membership" and action:
+            return Act(left_out="membership that is not described")
+        if not action and (thing.type or "Event").endswith("Event"):
+            return Act(rejected="The event has no action.")
         facts = self._run(group, chain) | _resource(chain)
+        if not action:
+            return Act(**facts, left_out=DESCRIPTION)
         if action == "Graded":
-            return self._grade(chain, facts, by_person)
+            return self._grade(chain, facts, self.get(grader))
         if action == "Submitted" and facts.get("kind") and not _is_item(chain):
             facts["attempt"] = "submitted"
+        if _is_inactive(membership.status):
+            facts["enrolment"] = "left"
         if action == "Posted" and thing.type == "Message":
             thread = next((each for each in chain[1:2] if each.type in ("Thread", None)), None)
             parent = self.get(thing.reply_to)
@@ -130,14 +150,33 @@ class Directory:
                 "post": thing.id,
                 "parent": parent and parent.id,
             }
-        return Act(action, **facts, event=True, staff=_teaches(roles))
+        authors = action in AUTHORING and thing.type in {*COURSES, *ASSESSMENTS} and not membership.roles
+        return Act(action, **facts, event=True, staff=authors or _teaches(membership.roles))
 
-    def _grade(self, chain: list[Entity], facts: dict[str, Any], by_person: bool) -> Act:
+    def _enrolment(self, action: str | None, membership: Entity, member: Entity, group: Entity | None) -> Act:
+        change: Any = ENROLMENTS.get(action or "", "joined" if action and membership.status else "listed")
+        if action and _is_inactive(membership.status):
+            change = "left"
+        by_section = change != "listed" and (membership.id or "").startswith(canvas.URN)
+        return Act(
+            action,
+            **self._run(membership.organization or group, []),
+            subject=member.id,
+            subject_name=member.name,
+            staff=_teaches(membership.roles),
+            enrolment=change,
+            membership=membership.id if by_section else None,
+            outcome="withdrawn" if not action and _is_inactive(membership.status) else None,
+        )
+
+    def _grade(self, chain: list[Entity], facts: dict[str, Any], grader: Entity | None) -> Act:
         """A grade belongs to whoever made the attempt, not to whoever marked it."""
         if not (student := self.get(chain[0].assignee)):
             return Act(left_out="grade of an attempt that is not described")
         if _is_item(chain):
             return Act(left_out="grade of one question")
+        # Canvas names the student as the grader of a quiz that marks itself.
+        by_person = grader and grader.type == "Person" and grader.id != student.id
         facts["kind"] = "tutor" if by_person else "computer"
         return Act("Graded", **facts, subject=student.id, subject_name=student.name, attempt="marked")
 
@@ -147,7 +186,7 @@ class Directory:
         if not (course := next(iter(courses or groups[-1:]), None)):
             return {}
         numbers = [each.course_number for each in self.chain(course) if each.course_number]
-        return {"run": shared_iri(course.id), "course": numbers[-1] if numbers else None}
+        return {"run": shared_iri(course.id, of_course=True), "course": numbers[-1] if numbers else None}
 
     def _opening(self, message: Entity) -> Entity:
         """The first message of a conversation that names no thread."""
@@ -206,6 +245,10 @@ def _is_no_resource(holder: Entity, chain: list[Entity]) -> bool:
 def _is_item(chain: list[Entity]) -> bool:
     """Whether it is about one question of a larger assessment."""
     return any(each.type == "AssessmentItem" for each in chain[:-1])
+
+
+def _is_inactive(status: str | None) -> bool:
+    return (status or "").endswith("Inactive")
 
 
 def _teaches(roles: Roles) -> bool:

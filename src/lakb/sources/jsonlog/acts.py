@@ -8,6 +8,9 @@ OUTSIDE = "outside any course"
 SYSTEM = "done by the system"
 ANONYMOUS = "anonymous"
 GROUP = "done by a group"
+DESCRIPTION = "describes an entity"
+UNNAMED_COURSE = ""
+"""The `container` of an act that is known to be in a course, but not in which."""
 
 
 class Actor(msgspec.Struct, frozen=True, gc=False):
@@ -42,7 +45,7 @@ class Act(msgspec.Struct, frozen=True, gc=False):
     activity: str | None = None
     page: str | None = None
 
-    attempt: Literal["submitted", "if scored", "marked"] | None = None
+    attempt: Literal["submitted", "if scored", "marked", "reset"] | None = None
     """What it does to the resource as an assessment."""
     kind: Literal["tutor", "computer"] | None = None
     due: str | None = None
@@ -52,7 +55,9 @@ class Act(msgspec.Struct, frozen=True, gc=False):
     parent: str | None = None
 
     enrolment: Literal["joined", "left", "listed", "graded"] | None = None
-    outcome: Literal["pass", "fail"] | None = None
+    membership: str | None = None
+    """Which of the person's enrolments in the run is joined or left, where they may have one for each section."""
+    outcome: Literal["pass", "fail", "withdrawn"] | None = None
 
     voids: str | None = None
     """The id of a record that it cancels."""

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from lakb.sources.files import SourceFile
-from lakb.sources.jsonlog.acts import Act
+from lakb.sources.jsonlog.acts import UNNAMED_COURSE, Act
 from lakb.sources.jsonlog.log import Log
 from lakb.sources.jsonlog.rows import Codes
 
@@ -25,6 +25,7 @@ def assign_runs(log: Log, files: Sequence[SourceFile]) -> Log:
     for act in log.acts:
         if act.run and act.resource and act.activity not in SITES:
             homes[act.resource].add(act.run)
+    containers = {act.container for act in log.acts}
     named = pl.Series([bool(act.run) for act in log.acts], dtype=pl.Boolean).gather(log.rows["act"])
     with_courses = set(log.rows["file"].filter(named).unique())
 
@@ -33,8 +34,8 @@ def assign_runs(log: Log, files: Sequence[SourceFile]) -> Log:
         runs = homes[act.resource or ""]
         run = min(runs) if len(runs) == 1 else None
         if file not in with_courses:
-            run = run or act.container
-        if not with_courses:
+            run = run or act.container or (act.resource if act.resource in containers else None)
+        if not with_courses or act.container == UNNAMED_COURSE:
             run = run or files[file].folder.rpartition("/")[2] or files[file].stem
         return msgspec.structs.replace(act, run=run)
 

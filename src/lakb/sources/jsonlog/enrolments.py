@@ -9,12 +9,14 @@ from lakb.sources.roster import KNOWN_AS
 def enrolment_facts(log: Log, rows: pl.DataFrame) -> pl.DataFrame:
     """Every change of enrolment in `rows`, and the first mention of each listing, name and teacher."""
     staff = pl.lit("staff")
-    changes = rows.filter(log.act(pl.col("enrolment") != "listed")).select(
+    is_change = (pl.col("enrolment") != "listed") | pl.col("outcome").is_not_null()
+    changes = rows.filter(log.act(is_change)).select(
         "run",
         "person",
         "time",
         log.act("enrolment"),
         log.act("outcome"),
+        log.act("membership"),
         grade=pl.when(log.act(pl.col("enrolment") == "graded")).then(SCORE),
     )
     name = pl.when(log.act(pl.col("subject").is_null())).then(log.actor("name"))
@@ -61,9 +63,24 @@ def enrolments(said: pl.DataFrame, zone: str) -> pl.DataFrame:
         return (last > pl.col("time")).fill_null(False)
 
     joined, left = (pl.col("enrolment").eq_missing(word) for word in ("joined", "left"))
-    rows = said.with_columns(recorded=day(pl.col("time"), zone)).with_columns(
-        *(pl.when(~is_superseded(pl.col(name).is_not_null())).then(name) for name in ("grade", "outcome")),
-        enrolled=pl.when(joined).then("recorded"),
-        withdrawn=pl.when(left & ~is_superseded(joined)).then("recorded"),
+    # Someone who moves to another section leaves one enrolment and still has the other.
+    step = joined.cast(pl.Int32) - joined.cast(pl.Int32).shift(fill_value=0).over(
+        "run", "person", "membership"
     )
-    return rows.drop("time", "enrolment").sort(pl.all())
+    left &= (
+        pl.when(pl.col("membership").is_not_null()).then(step).otherwise(0).cum_sum().over("run", "person")
+        <= 0
+    )
+    rows = (
+        said.sort("time", "enrolment")
+        .with_columns(recorded=day(pl.col("time"), zone))
+        .with_columns(
+            *(
+                pl.when(~is_superseded(pl.col(name).is_not_null())).then(name)
+                for name in ("grade", "outcome")
+            ),
+            enrolled=pl.when(joined).then("recorded"),
+            withdrawn=pl.when(left & ~is_superseded(joined)).then("recorded"),
+        )
+    )
+    return rows.drop("time", "enrolment", "membership").sort(pl.all())

@@ -6,14 +6,19 @@ from functools import lru_cache
 
 SHARED_PARAMETER = re.compile(
     r"[dpv]|ou|id|(?:cm|chapter|page|(?:sub)?content|sco|course|lesson|module|unit|section|slide|item|video|quiz"
-    r"|activity|resource|assessment|assignment)[_-]?(?:id)?"
+    r"|activity|resource|assessment|assignment)[_-]?(?:id|code|name|key)?"
 )
 """Chooses a resource, and is kept."""
 PERSONAL_PARAMETER = re.compile(
-    r"user|student|learner|person|member|author|owner|actor|name|mail|login|account|attempt|sess|token|auth|sig"
-    r"|registration|search|query|code|endpoint|utm_|^(?:[qtu]|[su]id|key|ver|version|lang|time|start|ts|_)$"
+    r"user|student|learner|person|member|author|owner|actor|name|mail|login|account|attempt|(?<!as)sess|token"
+    r"|auth|(?<!as|de)sig|registration|search|query|code|endpoint|utm_"
+    r"|^(?:[qtu]|[su]id|key|ver|version|lang|time|start|ts|_)$"
 )
 """Differs between people or visits, and is dropped. Any other parameter is kept as a digest."""
+COURSE_PARAMETER = re.compile(
+    r"(?!user|student|learner|auth).*code|(?:short)?name|key|q|ver|version|lang|start|session"
+)
+"""Would be dropped, but in a course's own IRI may be all that tells it from another."""
 
 _PEOPLE = r"/(?:users?|u|profiles?|people|persons?|members?|students?|learners?|authors?)"
 _PERSON = re.compile(rf"({_PEOPLE}/|/~)[^/?#]+|(/|^)[^/?#]*(?:@|%40)[\w.-]+\.[a-z]{{2,}}(?=[/?#]|$)", re.I)
@@ -25,11 +30,13 @@ _IRI = re.compile(r"(?:([a-zA-Z][\w+.-]*://)(?:[^/?#]*@)?([^/?#]*))?(.*)", re.DO
 
 
 @lru_cache(1 << 16)
-def shared_iri(iri: str | None) -> str | None:
+def shared_iri(iri: str | None, of_course: bool = False) -> str | None:
     """The IRI as it is for everybody; None if it points only at a person."""
     origin, rest = split_iri(iri or "")
     rest = re.sub(r";[\w.-]+=[^/?#]*", "", rest)
-    rest = re.sub(r"\?([^#]*)|(?<=#)([^?]*=.*)", _shared_query, rest).removesuffix("#")
+    rest = re.sub(
+        r"\?([^#]*)|(?<=#)([^?]*=.*)", lambda query: _shared_query(query, of_course), rest
+    ).removesuffix("#")
     shared = _LAST_PERSON.sub(
         "", _VISIT.sub("", _PERSON.sub(lambda found: (found[1] or found[2]) + "*", rest))
     )
@@ -50,12 +57,12 @@ def split_iri(iri: str) -> tuple[str, str]:
     return scheme + host, rest
 
 
-def _shared_query(query: re.Match[str]) -> str:
+def _shared_query(query: re.Match[str], of_course: bool) -> str:
     kept = []
     for pair in filter(None, (query[1] or query[2] or "").split("&")):
         name = pair.partition("=")[0].lower()
         if SHARED_PARAMETER.fullmatch(name):
             kept.append(pair)
-        elif not PERSONAL_PARAMETER.search(name):
+        elif not PERSONAL_PARAMETER.search(name) or (of_course and COURSE_PARAMETER.fullmatch(name)):
             kept.append(hashlib.sha256(pair.encode()).hexdigest()[:8])
     return ("?" if kept and query[1] else "") + "&".join(kept)

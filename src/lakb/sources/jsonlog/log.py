@@ -42,7 +42,7 @@ class Log:
     def is_attempt(self) -> pl.Expr:
         attempt = pl.when(pl.col("resource").is_not_null()).then("attempt")
         scored = self.act(attempt.is_not_null()) & pl.col("score").is_not_null()
-        return scored | self.act(attempt.eq_missing("submitted"))
+        return scored | self.act(attempt.is_in(["submitted", "reset"]).fill_null(False))
 
 
 def day(time: pl.Expr, zone: str) -> pl.Expr:

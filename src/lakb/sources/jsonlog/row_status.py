@@ -17,7 +17,7 @@ REPEATED = "repeats another record"
 
 
 def tally_rows(log: Log, rows: pl.DataFrame, tallies: Sequence[Tally]) -> pl.Series:
-    """Whether each of `rows`, which are the log's with their `person`, is read."""
+    """Why each of `rows`, which are the log's with their `person`, is not read; null for those that are."""
     acts, actors = log.act_table, log.actor_table
     rejections = {BAD_TIME, *acts["rejected"].drop_nulls(), *actors["rejected"].drop_nulls()}
     omissions = {
@@ -50,7 +50,7 @@ def tally_rows(log: Log, rows: pl.DataFrame, tallies: Sequence[Tally]) -> pl.Ser
     )
     rows = rows.with_columns(rows["status"].scatter(_repeats(log, rows), REPEATED))
     _count(rows.lazy(), rejections, tallies)
-    return rows["status"].is_null()
+    return rows["status"]
 
 
 def _repeats(log: Log, rows: pl.DataFrame) -> pl.Series:

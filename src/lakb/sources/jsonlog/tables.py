@@ -1,9 +1,10 @@
-"""Write a log into the seven tables. Rows are never merged across time: that is for the as-of cut."""
+"""Write a log into the record tables. Rows are never merged across time: that is for the as-of cut."""
 
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from lakb.sources.jsonlog.acts import DESCRIPTION, SYSTEM
 from lakb.sources.jsonlog.enrolments import enrolment_facts, enrolments, known_as
 from lakb.sources.jsonlog.log import SCORE, Log, day, looked_up
 from lakb.sources.jsonlog.row_status import tally_rows
@@ -12,6 +13,8 @@ from lakb.sources.reader import Batch, Tally
 from lakb.sources.table.times import parse_iso
 
 SLICE_ROWS = 500_000
+KEY = ("run", "resource")
+DESCRIBED = ("title", "activity", "page", "due")
 
 
 def tables(log: Log, tallies: Sequence[Tally], zone: str) -> Iterator[Batch]:
@@ -20,7 +23,8 @@ def tables(log: Log, tallies: Sequence[Tally], zone: str) -> Iterator[Batch]:
     rows = log.rows.with_columns(
         person=pl.coalesce(log.act("subject", codes), log.actor("person", codes)).to_physical()
     )
-    read = tally_rows(log, rows, tallies)
+    status = tally_rows(log, rows, tallies)
+    read = status.is_null()
     item = log.act(pl.struct("run", "resource").rank("dense"))
     rows = rows.with_columns(item=pl.when(read).then(item))
     rows = rows.with_columns(progress(rows))
@@ -28,7 +32,8 @@ def tables(log: Log, tallies: Sequence[Tally], zone: str) -> Iterator[Batch]:
     if log.other_ids:
         # These come first, so that nothing is staged of someone who was forgotten under another id.
         yield "enrolments", known_as(log, kept, people, zone)
-    yield from _descriptions(log, kept, zone)
+    describing = status.cast(pl.String).is_in([DESCRIPTION, SYSTEM]).fill_null(False)
+    yield from _descriptions(log, rows.lazy().with_row_index().filter(read | describing), zone)
     about_people = []
     for start in range(0, len(rows), SLICE_ROWS):
         part = rows.slice(start, SLICE_ROWS).filter(read.slice(start, SLICE_ROWS))
@@ -40,30 +45,59 @@ def tables(log: Log, tallies: Sequence[Tally], zone: str) -> Iterator[Batch]:
 
 
 def _descriptions(log: Log, rows: pl.LazyFrame, zone: str) -> Iterator[Batch]:
-    """The runs, resources and assessments that the rows mention, each from the day of its first mention."""
+    """The runs, and each resource and assessment as it stood at the end of each day on which it changed.
 
-    def first_mention(acts: pl.DataFrame, *columns: str | pl.Expr) -> pl.DataFrame:
-        mentions = acts.group_by("run", *columns).agg(recorded=day(pl.min("time"), zone))
-        return mentions.sort(mentions.columns)
+    Rows that are not read, such as a deadline moved by software, count only here.
+    """
+    time, read, scored = pl.col("time"), pl.col("item").is_not_null(), pl.col("score").is_not_null()
+    used = rows.group_by("act", "duration", read=read, scored=scored, recorded=day(time, zone))
+    days = used.agg(time.max(), order=pl.when(time.is_null()).then("index").max()).collect()
+    facts = log.act_table.with_columns(due=day(pl.lit(parse_iso(log.act_table["due"], zone)), zone))
+    acts = days.hstack(facts.select("run", "course", "resource", "attempt", "kind", *DESCRIBED)[days["act"]])
+    yield "runs", (runs := acts.filter("read").select("run", "course").unique().sort("run", "course"))
 
-    used = (
-        rows.group_by("act", "duration", scored=pl.col("score").is_not_null()).agg(pl.min("time")).collect()
-    )
-    acts = used.hstack(log.act_table[used["act"]])
-    yield "runs", acts.select("run", "course").unique().sort("run", "course")
     acts = acts.filter(pl.col("resource").is_not_null())
-    duration = pl.col("duration").cast(pl.Float64).round(1)
-    yield "resources", first_mention(acts, "resource", "title", "activity", "page", duration)
-    acts = acts.with_columns(due=day(pl.lit(parse_iso(acts["due"], zone)), zone), assessment="resource")
+    has_deadline = pl.col("due").is_not_null() & pl.col("run").is_in(runs["run"].implode())
+    known = acts.filter(pl.col("read") | has_deadline).select(KEY).unique()
+    acts = pl.concat(
+        [acts.filter("read"), acts.filter(~pl.col("read")).drop("run").join(known, on="resource")],
+        how="diagonal",
+    )
     attempted = (pl.col("attempt") == "submitted") | (pl.col("attempt").is_not_null() & pl.col("scored"))
-    acts = acts.filter(attempted | pl.col("due").is_not_null())
-    yield "assessments", first_mention(acts, "assessment", "title", "kind", "due", "page")
+    assessed = attempted.fill_null(False) | pl.col("due").is_not_null()
+    by_tutor = (assessed & pl.col("kind").eq_missing("tutor")).cum_max().over(KEY)
+    states = (
+        acts.sort(*KEY, "time", "order", *DESCRIBED)
+        .with_columns(
+            pl.col(*DESCRIBED).forward_fill().over(KEY),
+            pl.col("duration").cast(pl.Float64).round(1).cum_max().forward_fill().over(KEY),
+            kind=pl.when(by_tutor)
+            .then(pl.lit("tutor"))
+            .otherwise(pl.when(assessed).then("kind").forward_fill().over(KEY)),
+            assessed=assessed.cum_max().over(KEY),
+        )
+        .filter(pl.struct(*KEY, "recorded").is_last_distinct())
+    )
+
+    def changes(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        changed = pl.any_horizontal(pl.col(*KEY, *columns).ne_missing(pl.col(*KEY, *columns).shift()))
+        return frame.filter(changed).select(*KEY, *columns, "recorded")
+
+    yield "resources", changes(states, "title", "activity", "page", "duration")
+    yield (
+        "assessments",
+        changes(states.filter("assessed"), "title", "kind", "due", "page").rename({"resource": "assessment"}),
+    )
 
 
 def _activity(log: Log, rows: pl.DataFrame) -> Iterator[Batch]:
     events = rows.filter(log.act("event"), pl.col("time").is_not_null())
     share = pl.col("progress").cast(pl.Float64).round(4)
     yield "events", events.select("run", "person", "time", share, log.act("resource"), log.act("activity"))
+    reset, in_absence = (
+        log.act(pl.col("attempt") == "reset"),
+        log.act(pl.col("attempt").is_in(["marked", "reset"])),
+    )
     yield (
         "submissions",
         rows.filter(log.is_attempt).select(
@@ -71,9 +105,9 @@ def _activity(log: Log, rows: pl.DataFrame) -> Iterator[Batch]:
             "person",
             SCORE,
             assessment=log.act("resource"),
-            attempts=pl.when(pl.col("attempts") > 0).then("attempts"),
-            submitted=pl.when(log.act(pl.col("attempt") != "marked")).then("time"),
-            marked=pl.when(SCORE.is_not_null() | log.act(pl.col("attempt") == "marked")).then("time"),
+            attempts=pl.when(reset).then(0).when(pl.col("attempts") > 0).then("attempts"),
+            submitted=pl.when(~in_absence).then("time"),
+            marked=pl.when(SCORE.is_not_null() | in_absence).then("time"),
         ),
     )
     posts = rows.filter(log.act(pl.col("thread").is_not_null()))

@@ -1,7 +1,10 @@
 """Open edX tracking logs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+import polars as pl
 
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
@@ -24,7 +27,7 @@ from lakb.sources.openedx.mapping import (
     UNWANTED,
     interpret,
 )
-from lakb.sources.reader import Ledger
+from lakb.sources.reader import Batch, Ledger, Reader
 
 LAYOUT = Layout(
     Event,
@@ -88,4 +91,23 @@ def _measures(name: str, details: Payload) -> Measures:
     return score, details.attempts, None, None, None, details.duration
 
 
-READER = log_reader("Open edX", LAYOUT, _log)
+def _read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Iterator[Batch]:
+    for table, rows in _LOG.read(files, settings, ledger):
+        yield table, _with_ungraded_failing(rows) if "outcome" in rows else rows
+
+
+def _with_ungraded_failing(enrolments: pl.DataFrame) -> pl.DataFrame:
+    """A grade is worked out only once a learner has a score, so one who never has a grade has not passed.
+
+    That follows only in a run whose grades are logged, for someone who enrolled within the log and stayed.
+    """
+    graded, each = pl.col("grade").is_not_null() | pl.col("outcome").is_not_null(), ("run", "person")
+    stayed = pl.col("enrolled") > pl.max("withdrawn").over(each).fill_null(date.min)
+    failing = (
+        graded.any().over("run") & ~(graded | pl.col("role").eq_missing("staff")).any().over(each) & stayed
+    )
+    return enrolments.with_columns(outcome=pl.when(failing).then(pl.lit("fail")).otherwise("outcome"))
+
+
+_LOG = log_reader("Open edX", LAYOUT, _log)
+READER = Reader(_LOG.name, _LOG.claim, _read)

@@ -10,7 +10,9 @@ _BLOCK = re.compile(
     rf"(ccx-)?block-v1:({_PART}\+{_PART}\+{_PART}(?:\+ccx@\d+)?)\+type@({_PART})\+block@{_PART}"
 )
 _OLD_BLOCK = re.compile(rf"i4x://{_PART}/{_PART}/({_PART})/{_PART}")
-_OLD_COURSE = re.compile(rf"^(?:https?://[^/]+)?/courses/({_PART}/{_PART}/{_PART})")
+_OLD_COURSE = re.compile(
+    rf"^(?:https?://[^/]+)?/(?:courses|api/course_home/(?:v\d/)?\w+)/({_PART}/{_PART}/{_PART})"
+)
 
 
 @lru_cache(1 << 14)

@@ -20,7 +20,8 @@ ENROLMENTS = {
 }
 BLOCK_GRADE = "edx.grades.problem.submitted"
 REMARKS = {"edx.grades.problem.rescored", "edx.grades.problem.score_overridden"}
-ABOUT_ANOTHER = {*ENROLMENTS, *REMARKS, BLOCK_GRADE}
+RESET = "edx.grades.problem.state_deleted"
+ABOUT_ANOTHER = {*ENROLMENTS, *REMARKS, BLOCK_GRADE, RESET}
 """Events whose person is in their payload, since staff or a script may have caused them."""
 ATTEMPTS = {
     "problem_check": "computer",
@@ -60,10 +61,11 @@ TEACHING_PATH = re.compile(
 """Calls that only a loaded staff page makes. A student who merely tries `/instructor` is logged too."""
 TABS = {
     "": "course", "info": "course", "home": "course", "course": "course", "courseware": "course",
-    "progress": "progress", "dates": "dates", "updates": "updates", "wiki": "wiki", "course_wiki": "wiki",
+    "outline": "course", "progress": "progress", "dates": "dates", "updates": "updates",
+    "wiki": "wiki", "course_wiki": "wiki",
     "discussion": "forum", "pdfbook": "textbook", "book": "textbook", "teams": "team",
 }  # fmt: skip
-STUDENT_ROLES = {"Student", "Community TA", "beta_testers"}
+STUDENT_ROLES = {"Student", "Community TA", "Group Moderator", "Group Community TA", "beta_testers"}
 
 
 def interpret(
@@ -113,8 +115,8 @@ def interpret(
         resource = block_key(run, "video", re.sub("^i4x-.*?-video-", "", named[0]))
     title = module.display_name if module and module.usage_key in (None, resource) else None
     common |= {"resource": resource, "title": title, "activity": kind or "course", "page": page_in(page, run)}
-    if name in REMARKS:
-        return Act(**common, attempt="marked")
+    if name in REMARKS or name == RESET:
+        return Act(**common, attempt="reset" if name == RESET else "marked")
     if name == BLOCK_GRADE:
         if kind == "problem":
             return Act(left_out=LOGGED_TWICE)
@@ -151,6 +153,8 @@ def _request(path: str, run: str, common: dict[str, Any]) -> Act:
     if TEACHING_PATH.search(path):
         return Act(**common, enrolment="listed", staff=True)
     inside = re.match(r"/courses/(?:[^/]+[+%][^/]+|[^/]+/[^/]+/[^/]+)/?([^/]*)(.*)", path)
+    # The learning front end shows a tab by calling the API.
+    inside = inside or re.match(r"/api/course_home/(?:v\d/)?(outline|progress|dates)(/.*)", path)
     tab, rest = inside.groups() if inside else (None, "")
     if tab == "about":
         return Act(left_out=OUTSIDE)

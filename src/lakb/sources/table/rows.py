@@ -42,6 +42,14 @@ class Rows:
         self.cells = self.cells.with_columns(pl.lit(value).alias(str(len(self.header) - 1)))
         return len(self.header) - 1
 
+    def translate(self, at: int, words: Mapping[str, str], blank: str | None = None) -> None:
+        """Replace a column's `words`, in lower case, by their meanings, and empty the cells that match `blank`."""
+        if words or (blank and self._cells(at).dtype == pl.String):
+            texts = self._cells(at).cast(pl.String)
+            texts = texts.str.to_lowercase().replace_strict(words, default=texts, return_dtype=pl.String)
+            empty = texts.str.contains(f"^$|(?i){blank or '^$'}").fill_null(False)
+            self.cells = self.cells.with_columns(texts.set(empty, None).alias(str(at)))
+
     def leave_out(self, which: pl.Series, reason: str) -> None:
         self.tally.leave_out(reason, int(self._drop(which).sum()))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 import polars as pl
@@ -97,6 +98,11 @@ class Table:
                 tally.read += int(rows.alive.sum())
             if len(tally.rejected) > MAX_REJECTED_ROWS:
                 tally.refuse_if_mostly_bad(self.settings.reading.max_rejected)
+
+
+def is_called(name: str, pattern: str) -> bool:
+    """Whether a column's name is the `pattern` of a setting, in which `*` stands for any text."""
+    return name == pattern or fnmatchcase(name.casefold(), pattern.casefold())
 
 
 def header_words(translations: Mapping[str, str]) -> Callable[[set[str]], set[str]]:

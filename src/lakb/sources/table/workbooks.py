@@ -40,7 +40,10 @@ def _open_document(content: bytes) -> dict[str, pl.DataFrame]:
         return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    grids = {each: book.get_sheet_by_name(each).to_python(skip_empty_area=False) for each in book.sheet_names}
+    grids = {
+        each: book.get_sheet_by_name(each, load_merged_cells=False).to_python(skip_empty_area=False)
+        for each in book.sheet_names
+    }
     return {
         each: pl.DataFrame([list(map(as_text, row)) for row in grid], orient="row")
         for each, grid in grids.items()

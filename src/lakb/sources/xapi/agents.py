@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -10,9 +11,11 @@ import msgspec
 from lakb.sources.jsonlog.acts import GROUP, Actor
 from lakb.sources.jsonlog.stream import UNDECODABLE
 from lakb.sources.roster import hashed_mailbox
-from lakb.sources.xapi.statement import Agent
+from lakb.sources.xapi.statement import Agent, ContextAgent
 
 _AGENT = msgspec.json.Decoder(Agent)
+_CONTEXT_AGENTS = msgspec.json.Decoder(list[ContextAgent] | None)
+_TEACHING = re.compile("instructor|teacher|tutor|trainer|facilitator|assessor|grader", re.I)
 UNIDENTIFIED = Actor(rejected="The actor has no account, mbox, mbox_sha1sum or openid.")
 
 
@@ -36,6 +39,16 @@ def identify(text: bytes) -> Identity:
     address = (agent.mbox or agent.mbox_sha1sum or "").strip().lower().removeprefix("mailto:")
     person = address or agent.openid
     return Identity(Actor(person, agent.name or None) if person else UNIDENTIFIED)
+
+
+def instructor_in(instructor: bytes, context_agents: bytes) -> Identity | None:
+    """A context's instructor, whom xAPI 2.0 lists among the context's agents."""
+    named = [instructor]
+    with suppress(*UNDECODABLE):
+        for each in _CONTEXT_AGENTS.decode(context_agents) or ():
+            if any(_TEACHING.search(kind.rpartition("/")[2]) for kind in each.relevant_types or ()):
+                named.append(bytes(each.agent))
+    return next((found for found in map(identify, named) if found.actor.person), None)
 
 
 def resolve(identities: Sequence[Identity]) -> tuple[dict[Identity, Actor], dict[str, set[str]]]:

@@ -1,5 +1,9 @@
 """The parts of a statement that are read. The decoder skips all else, so text and addresses never load."""
 
+from __future__ import annotations
+
+from typing import Any
+
 import msgspec
 
 from lakb.sources.jsonlog.rows import NULL, Number
@@ -26,6 +30,11 @@ class Agent(Part):
     mbox: str | None = None
     mbox_sha1sum: str | None = None
     openid: str | None = None
+
+
+class ContextAgent(Part, rename="camel"):
+    agent: msgspec.Raw = NULL
+    relevant_types: list[str] | None = None
 
 
 class Definition(Part):
@@ -63,12 +72,15 @@ class Score(Part):
 
 class Result(Part):
     score: Score | Empty = None
+    success: bool | str | None = None
     extensions: Video | Empty = None
 
 
 class Context(Part):
     activities: msgspec.Raw = msgspec.field(default=NULL, name="contextActivities")
     instructor: msgspec.Raw = NULL
+    agents: msgspec.Raw = msgspec.field(default=NULL, name="contextAgents")
+    registration: str | None = None
     extensions: Video | Empty = None
 
 
@@ -77,12 +89,18 @@ class Verb(Part):
 
 
 class Statement(Part):
+    """A statement, a page of them, or the document in which a store's database wraps one."""
+
     id: str | None = None
     actor: msgspec.Raw = NULL
     verb: Verb | None = None
     object: msgspec.Raw = NULL
     result: Result | Empty = None
     context: Context | Empty = None
-    timestamp: str | None = None
-    stored: str | None = None
+    timestamp: str | dict[str, Any] | None = None
+    stored: str | dict[str, Any] | None = None
+    """MongoDB exports a wrapper's times as objects."""
+    statement: Statement | None = None
+    source: Statement | None = msgspec.field(default=None, name="_source")
+    voided: bool | None = None
     statements: list[msgspec.Raw] | None = None
