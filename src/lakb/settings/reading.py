@@ -40,11 +40,15 @@ class ColumnMap(Section):
     values: dict[str, str] = Field(default_factory=dict)
     """A value for each column that the file lacks, such as the run."""
     words: dict[str, dict[str, str]] = Field(default_factory=dict)
-    """For a column, what the file's words mean, as in `role = {1 = "staff", 0 = "student"}`."""
+    """For a column, what the file's words mean, as in `role = {1 = "staff", 0 = "student"}` or `score = {ABS = 0}`."""
     scores: tuple[str, ...] = ()
     """In a table with a column of scores for each assessment, those columns. `*` stands for any text."""
-    out_of: float = Field(default=100, gt=0)
-    """The highest possible score or grade."""
+    out_of: PositiveFloat | dict[str, PositiveFloat] = 100.0
+    """The highest possible score or grade; or that of each column, by its name. `*` stands for any text."""
+    date_format: str | None = None
+    """How dates are written, as in `%d.%m.%y %H%M`, if lakb cannot tell."""
+    header: bool = True
+    """Whether the file has a header. Without one, its columns are called 1, 2, 3 and so on."""
     ignore: tuple[str, ...] = ()
     """Columns that are not to be read, not even as attributes."""
 
@@ -55,10 +59,13 @@ class ColumnMap(Section):
             raise ValueError(f"{table!r} is not one of {', '.join(TABLES)}.{nearest(table, TABLES)}")
         return table
 
-    @field_validator("values", mode="before")
+    @field_validator("columns", "values", "words", "scores", "ignore", mode="before")
     @classmethod
-    def _as_text(cls, values: object) -> object:
-        return {name: str(value) for name, value in values.items()} if isinstance(values, dict) else values
+    def _as_text(cls, given: object) -> object:
+        """TOML has numbers and dates where text is meant: a column called 3, or a word that stands for 0."""
+        if isinstance(given, dict):
+            return {name: cls._as_text(value) for name, value in given.items()}
+        return list(map(cls._as_text, given)) if isinstance(given, list | tuple) else str(given)
 
 
 class Reading(Section):
@@ -77,7 +84,7 @@ class Reading(Section):
     runs: dict[str, str] = Field(default_factory=dict)
     """New ids for runs, by the id that a source gives. Sources are joined on the new one."""
     maxima: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """The highest possible mark of a Moodle gradebook's items, by name. `*` stands for any text."""
+    """The maxima of the items of a Moodle gradebook or a mark sheet, by name. `*` stands for any text."""
     tables: tuple[ColumnMap, ...] = ()
     """Column maps for tables of your own."""
 

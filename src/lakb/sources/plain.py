@@ -1,7 +1,7 @@
 """Plain tables: the record tables as they are, or any table with a column map."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatchcase
@@ -14,9 +14,12 @@ from lakb.records.tables import ASSESSMENT_KINDS, OUTCOMES
 from lakb.settings import Settings
 from lakb.settings.reading import ColumnMap
 from lakb.sources.files import SourceFile
+from lakb.sources.marks import EXCUSED, NOT_HANDED_IN
+from lakb.sources.marksheet.grid import LABEL_COLUMNS, is_label
 from lakb.sources.reader import Batch, Ledger, Reader, Tally
 from lakb.sources.roles import ROLE_WORDS
-from lakb.sources.table import Rows, Sheet, Table, fold, sheets, widest_table
+from lakb.sources.table import Rows, Sheet, Table, fold, is_called, sheets, widest_table
+from lakb.sources.table.times import each_distinct
 
 CHOICES = {
     ("enrolments", "role"): ROLE_WORDS,
@@ -62,13 +65,22 @@ def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Ite
                 if SCHEMA[plan.map.table].get(name) in (TIME, pl.Date)
             ]
             _note_unused(table, plans, used, tally)
-            for rows in table.batches(tally, used, dates):
+            formats = [plan.map.date_format for plan in plans if plan.map.date_format]
+            sheet = next((plan for plan in plans if plan.scores), None)
+            wanted = range(len(table.header)) if sheet else used
+            for rows in table.batches(tally, wanted, dates, next(iter(formats), None)):
+                if sheet and "person" in sheet.columns:
+                    rows.leave_out(_is_footer(rows, sheet.columns["person"]), "footer")
                 # A row is checked against every map before any of it is given out.
-                typed = [(plan.map.table, columns) for plan in plans for columns in _typed(rows, plan)]
+                typed = [batch for plan in plans for batch in _typed(rows, plan)]
                 for name, columns in typed:
                     frame = rows.kept(**columns)
-                    wide = name == "submissions" and any(plan.scores for plan in plans)
-                    yield name, frame.drop_nulls("score") if wide else frame
+                    yield (
+                        name,
+                        frame.filter("keep").drop("keep")
+                        if "keep" in frame and name != "enrolments"
+                        else frame,
+                    )
 
 
 def maps_for(file: SourceFile, settings: Settings) -> list[ColumnMap]:
@@ -98,6 +110,9 @@ def _plans(file: SourceFile, settings: Settings) -> list[tuple[Table, list[Plan]
         if maps:
             wanted = (one.columns.get(name, name) for one in maps for name in SCHEMA[one.table])
             table = widest_table(file, sheet, settings, wanted)
+            if not all(one.header for one in maps):
+                width = max((len(row) for line, row in sheet.top if line), default=1)
+                table = Table(file, sheet, 0, [str(at + 1) for at in range(width)], settings)
             planned.append((table, _with_attributes(table, [_plan(table, one) for one in maps])))
     return planned
 
@@ -155,7 +170,7 @@ def _with_attributes(table: Table, plans: list[Plan]) -> list[Plan]:
     """Give an enrolments table the columns that nothing else uses."""
     used = {at for plan in plans for at in (*plan.columns.values(), *plan.scores)}
     for plan in plans:
-        if plan.map.table == "enrolments":
+        if plan.map.table == "enrolments" and plan.map.header:
             taken = set(map(fold, [*SCHEMA["enrolments"], *plan.columns, ""]))
             for at in sorted(set(range(len(table.header))) - used - set(_matching(table, plan.map.ignore))):
                 if table.folded[at] not in taken and not NEVER_KEPT.fullmatch(table.folded[at]):
@@ -164,11 +179,26 @@ def _with_attributes(table: Table, plans: list[Plan]) -> list[Plan]:
 
 
 def _matching(table: Table, patterns: Sequence[str]) -> list[int]:
-    return [
-        at
-        for at, name in enumerate(table.header)
-        if any(fnmatchcase(name.casefold(), pattern.casefold()) or name == pattern for pattern in patterns)
-    ]
+    return [at for at, name in enumerate(table.header) if any(is_called(name, each) for each in patterns)]
+
+
+def _is_footer(rows: Rows, person: int) -> pl.Series:
+    """The rows of a mark sheet that hold maxima or averages. Their label may stand beside the column of ids."""
+    labels = rows.text(person)
+    for at in range(min(LABEL_COLUMNS, len(rows.header))):
+        labels = labels.fill_null(rows.text(at))
+    return each_distinct(labels, lambda distinct: pl.Series(map(is_label, distinct), dtype=pl.Boolean))
+
+
+def _maximum(given: ColumnMap, column: str) -> float:
+    if not isinstance(given.out_of, dict):
+        return given.out_of
+    maximum = given.out_of.get(column) or next(
+        (most for name, most in given.out_of.items() if is_called(column, name)), None
+    )
+    if maximum is None:
+        raise LakbError(f"Column map for {given.file}: `out_of` has no maximum for the column {column!r}.")
+    return maximum
 
 
 def _note_unused(table: Table, plans: Sequence[Plan], used: set[int], tally: Tally) -> None:
@@ -178,19 +208,23 @@ def _note_unused(table: Table, plans: Sequence[Plan], used: set[int], tally: Tal
             tally.notes.append(f"The column {name!r} is not used.{nearest(name, absent)}")
 
 
-def _typed(rows: Rows, plan: Plan) -> list[dict[str, pl.Series | pl.Expr]]:
-    """The checked columns; once for each assessment if those lie side by side."""
+def _typed(rows: Rows, plan: Plan) -> Iterator[tuple[str, Mapping[str, pl.Series | pl.Expr]]]:
+    """A table and its checked columns; once for each assessment if those lie side by side."""
     given = plan.map
     positions = plan.columns | {name: rows.add(name, str(value)) for name, value in given.values.items()}
     columns = {name: _column(rows, given, name, at) for name, at in positions.items()}
     if given.table != "submissions" and "recorded" in columns and columns["recorded"].count():
         # Beside dated rows, an undated one is how things stood at first.
         columns["recorded"] = columns["recorded"].fill_null(date(1970, 1, 1))
-    each: list[dict[str, pl.Series | pl.Expr]] = [
-        {"assessment": pl.lit(rows.header[at]), "score": _column(rows, given, "score", at)}
-        for at in plan.scores
-    ]
-    return [{**columns, **more} for more in each or [{}]]
+    if not plan.scores:
+        yield given.table, columns
+    for at in plan.scores:
+        work: dict[str, pl.Series | pl.Expr] = {**columns, "assessment": pl.lit(rows.header[at])}
+        excused = rows.text(at).str.to_lowercase().str.contains(f"^({EXCUSED})$").fill_null(False)
+        score = _column(rows, given, "score", at)
+        yield "submissions", {**work, "score": score, "keep": score.is_not_null()}
+        if (excused := excused & score.is_null()).any():
+            yield "deadlines", {**work, "excused": excused, "keep": excused}
 
 
 def _column(rows: Rows, given: ColumnMap, name: str, at: int) -> pl.Series:
@@ -201,17 +235,19 @@ def _column(rows: Rows, given: ColumnMap, name: str, at: int) -> pl.Series:
             allowed = ", ".join(dict.fromkeys(choices.values()))
             raise LakbError(f"Column map for {given.file}: {name} {min(unknown)!r} is not one of {allowed}.")
         return rows.choice(at, choices | words)
+    if dtype == pl.Boolean:
+        return rows.choice(at, YES_OR_NO | words) == "yes"
+    if dtype not in (pl.String, None):
+        rows.translate(at, words, f"^({NOT_HANDED_IN}|{EXCUSED})$" if name in MARKS else None)
     if dtype == TIME:
         return rows.time(at, required)
     if dtype == pl.Date:
         return rows.date(at)
-    if dtype == pl.Boolean:
-        return rows.choice(at, YES_OR_NO | words) == "yes"
     if dtype == pl.Int64:
         return rows.whole(at)
     if dtype == pl.Float64 and name in MARKS:
-        marks = rows.number(at, 0, given.out_of)
-        return marks if given.out_of == 100 else marks * 100 / given.out_of
+        marks = rows.number(at, 0, maximum := _maximum(given, rows.header[at]))
+        return marks if maximum == 100 else marks * 100 / maximum
     if dtype == pl.Float64:
         return rows.number(at, 0, 1) if name == "progress" else rows.number(at, 0)
     texts = rows.text(at, required)

@@ -6,16 +6,20 @@ from lakb.settings import Settings
 from lakb.sources.files import SourceFile
 from lakb.sources.table import fold, sheets, widest_table
 
+DRAFT = "`lakb inspect` drafts a column map where it can."
+
 
 def why_unrecognised(file: SourceFile, settings: Settings) -> str:
     if not file.head.strip():
         return "The file is empty."
     if file.head[257:262] == b"ustar":
         return "It is a tar archive. Unpack it first."
+    for sheet in file.learned.get("mark sheets", ()):
+        return f"{sheet.join} {DRAFT}"
     found = sheets(file, settings)
     if not found and b"\0" in file.head:
         return "It holds NUL bytes. If it is a table or a log, save it as UTF-8 text."
-    table = widest_table(file, found[0], settings, set().union(*SCHEMA.values())) if found else None
+    table = widest_table(file, found[0], settings, set().union(*REQUIRED.values())) if found else None
     if not table or sum(map(bool, table.header)) < 2:
         return "It is neither a table nor a log of Open edX, xAPI or Caliper events."
 
@@ -36,5 +40,5 @@ def why_unrecognised(file: SourceFile, settings: Settings) -> str:
     return (
         f"It is no export that lakb knows. The nearest plain table is {best}, but line {table.line} has no "
         f"column {lacks}.{hint} It has {', '.join(filter(None, table.header[:20]))}. "
-        "Rename the columns, or add a column map to lakb.toml."
+        f"Rename the columns, or add a column map to lakb.toml. {DRAFT}"
     )

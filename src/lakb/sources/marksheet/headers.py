@@ -1,0 +1,144 @@
+"""What the headers and row labels of a mark sheet say, in the commonest languages."""
+
+import re
+from dataclasses import dataclass
+
+from lakb.sources.table import fold
+
+_STUDENT = (
+    "student|learner|pupil|candidate|user|participant|alumno|aluno|estudiante|étudiant|etudiant|élève|eleve"
+)
+PEOPLE = {
+    "id": re.compile(
+        rf"(?:{_STUDENT}|person|sis|sisuser|orgdefined|roll|reg|registration|enroll?ment|matric|matriculation|index)"
+        rf"(?:id|no|nr|num|number|code)|id(?:number|no)?|sid|uid|usn|netid|(?:id|no|n|nº|numéro|numero)(?:{_STUDENT})"
+        r"|matrikel(?:nummer|nr)?|matr[ií]cul[ae]|dni|nia|c[oó]digo|identifiant|学号|学籍番号"
+    ),
+    "login": re.compile(r"username|login(?:id)?|usuario|benutzername"),
+    "email": re.compile(rf"(?:{_STUDENT})?e?mail(?:address|adresse|id)?|correo(?:electr[oó]nico)?|courriel"),
+    "first": re.compile(r"(?:first|given|fore)names?|first|pr[ée]nom|vorname|voornaam|имя"),
+    "last": re.compile(
+        r"(?:last|family|sur)name|last|apellidos?|nachname|cognome|sobrenome|achternaam|фамилия"
+    ),
+    "name": re.compile(
+        rf"(?:{_STUDENT}|full)?names?|nameof(?:the)?student|(?:{_STUDENT}|person)s?|nom(?:bre|e)?(?:complet[oa]?)?"
+        r"|nom(?:et)?pr[ée]nom|nombreyapellidos|apellidosynombre|naam|фио|студент|姓名|氏名"
+    ),
+}
+"""The kinds of column that say who a student is, by their folded headers."""
+
+
+def _words(words: str) -> re.Pattern[str]:
+    """Any of these as a whole word, which a number may follow."""
+    return re.compile(rf"(?<![^\W\d_])(?:{words})(?![^\W\d_])", re.IGNORECASE)
+
+
+_MARK = "marks?|grades?|scores?|results?|notes?|notas?|calificaci[oó]n|voto|cijfer|оценка|балл|成绩|成績"
+WORK = _words(
+    r"quiz(?:zes)?|tests?|exams?|examen|examination|mid ?terms?|assignments?|assessments?|essays?|projects?|labs?"
+    r"|homework|coursework|reports?|presentations?|practicals?|portfolio|viva|hw|cw|ca|tma|cma|tp|td|cc|ds|pec"
+    r"|devoir|partiel|contrôle|projet|parcial|tarea|prueba|pr[aá]ctica|trabajo|prova|trabalho|klausur|prüfung"
+    r"|aufgabe|übung|toets|экзамен|тест|(?:[aqt]|question|task)\W*(?=\d)"
+)
+MARK = _words(f"{_MARK}|points|pts|punkte|final")
+TOTAL = _words(
+    r"(?:sub|grand ?)?total[e]?|sum|average|avg|mean|overall|aggregate|moyenne|promedio|m[eé]dia|gesamt\w*|summe"
+    r"|итог\w*|numerator"
+)
+NO_MARK = _words(
+    r"age|edad|year|born|birth|dob|sex|gender|group|groupe|grupo|gruppe|team|section|class|room|seat|semester|cohort"
+    r"|phone|mobile|zip|postcode|code|id|s\W*no|sl\W*no|sr\W*no|date"
+    r"|time(?: taken| spent)?|timestamp|lateness|late|penalty|rank|position"
+    r"|credits?|ects|gpa|cgpa|attendance|absences?|attempts?|clicks|views|visits|logins|minutes|hours|days|count"
+    r"|weight|denominator|scheme symbol|weighted grade|max points|h:m:s"
+    r"|unnamed|comments?|feedback|remarks?"
+)
+COUNTER = re.compile(r"|n|no|nr|nº|num|number|index|row|sn|x")
+QUESTION = re.compile(r"(?:q|question|task|part|ex|exercise|aufgabe)?\d+[a-z]?")
+FINALS = (
+    re.compile(rf"adjustedfinalgrade.*|override(?:{_MARK})"),
+    re.compile(
+        rf"(?:calculated|weighted)?(?:final|overall|course|module|unit)(?:course|module)?(?:{_MARK}|total|average"
+        rf"|percent(?:age)?)(?:numerator)?|overall|weighted(?:total|average)|(?:{_MARK})finale?|(?:end|gesamt)note"
+        r"|moyenneg[ée]n[ée]rale|итог\w*"
+    ),
+    re.compile(r"percent(?:age)?|(?:grand)?total(?:percent(?:age)?)"),
+    re.compile(
+        rf"(?:grand)?total(?:{_MARK}|points)?|average|avg|mean|moyenne|promedio|m[eé]dia|gesamt|summe|sum"
+    ),
+    re.compile(rf"{_MARK}|final"),
+)
+"""Folded titles of a final grade, the surest first."""
+
+STATED_MAXIMA = re.compile(
+    r"(?:points|marks?)?(?:possible|available|outof)(?:points|marks?)?|fullmarks?|bar[eè]me|sur|sobre|notemax\w*"
+)
+MAXIMA = re.compile(
+    r"(?:max|maximum|m[aá]xim[oa]|maximale?|total)(?:possible)?(?:marks?|points?|scores?|pts|punkte)?|points|punkte"
+)
+"""Above the students, the highest possible marks. Below them it may be the highest given."""
+LABEL = re.compile(
+    rf"{STATED_MAXIMA.pattern}|{MAXIMA.pattern}|(?:class|overall|group|course)?(?:average|avg|mean|median|mode|totals?|sum"
+    r"|min(?:imum)?|highest|lowest|std?(?:andard)?dev(?:iation)?|std|sd|count|passrate|moyenne(?:declasse|delaclasse)?|promedio"
+    r"|m[eé]dia|durchschnitt|mittelwert|среднее)(?:marks?|scores?|grade)?|weight(?:s|ing|age)?|coef\w*|(?:due)?date|due|deadline"
+)
+"""The folded label of a row that is no student's."""
+
+_NUMBER = r"(\d+(?:[.,]\d+)?)"
+_MAXIMUM = re.compile(
+    rf"[(\[]?\s*(?:\b(?:out ?of|max(?:imum)?\.?(?: ?(?:marks?|points|score))?|sur|sobre|von|из)[\s:=]*|/\s*){_NUMBER}"
+    rf"(?![/\d])(?:\s*(?:points|pts|marks|punkte))?\s*[)\]]?"
+    rf"|[(\[]?\s*{_NUMBER}\s*(?:points|pts?|marks|punkte|puntos|pontos)\b\.?\s*[)\]]?",
+    re.IGNORECASE,
+)
+_BLACKBOARD = re.compile(rf"\s*\[Total Pts: (?:up to )?{_NUMBER}\s*(\w*).*")
+_BRIGHTSPACE = re.compile(rf"(?: Points Grade)?\s*<\w+ MaxPoints:{_NUMBER}(?: Weight:{_NUMBER})?.*")
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A column's header, taken apart."""
+
+    title: str
+    maximum: float | None = None
+    weight: float | None = None
+    """As in `Essay (40%)`. The marks may be out of that, or out of 100."""
+    bracketed: float | None = None
+    """As in `Quiz (15)`, which is a maximum only if the marks fit it."""
+
+
+def heading(header: str) -> Heading:
+    """The title of a column, and what its header says about the highest possible mark."""
+    if found := _BLACKBOARD.search(header):
+        return Heading(header[: found.start()], 100 if found[2] == "Percentage" else _number(found[1]))
+    if found := _BRIGHTSPACE.search(header):
+        return Heading(header[: found.start()], _number(found[1]), _number(found[2]))
+    title, maximum, weight = (
+        header.replace("_", " ") if re.search("(?i)out_of", header) else header,
+        None,
+        None,
+    )
+    if found := re.search(rf"[(\[]?\s*{_NUMBER}\s*%\s*[)\]]?", title):
+        title, weight = _without(title, found), _number(found[1])
+    # In a date or an academic year, a stroke gives no maximum.
+    dateless = re.sub(r"\b(?:\d\d?/\d\d?/\d+|\d{4}/\d+|\d\d/\d\d?)\b", lambda date: "~" * len(date[0]), title)
+    if found := _MAXIMUM.search(dateless):
+        title, maximum = _without(title, found), _number(found[1] or found[2])
+    elif found := re.search(r"(?i)[(\[]?\s*(?:%|\bpercent(?:age)?\b)\s*[)\]]?", title):
+        title, maximum = _without(title, found) or "Percentage", 100
+    elif found := re.search(rf"[(\[]{_NUMBER}[)\]]$", title):
+        return Heading(_without(title, found) or header, None, weight, _number(found[1]))
+    return Heading(title or header, 100 if weight == 100 and not maximum else maximum, weight)
+
+
+def person_kind(header: str) -> str | None:
+    """Which of `PEOPLE` a header is, if any."""
+    return next((kind for kind, pattern in PEOPLE.items() if pattern.fullmatch(fold(header))), None)
+
+
+def _without(text: str, found: re.Match[str]) -> str:
+    return f"{text[: found.start()]} {text[found.end() :]}".strip(" -–:,")
+
+
+def _number(text: str | None) -> float | None:
+    return float(text.replace(",", ".")) or None if text else None
