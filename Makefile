@@ -22,5 +22,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.test: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[gcn,owl,cluster,dev]'
+	$(INSTALL) '.[gcn,owl,cluster,moodle,dev]'
 	touch $@

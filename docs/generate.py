@@ -92,7 +92,11 @@ def python():
         signature = re.sub(r"<function <lambda> at \w+>", "...", signature)
         yield f"### {prefix}{function.__name__}"
         yield f"```text\n{function.__name__}{signature}\n```"
-        yield inspect.getdoc(function)
+        summary, _, arguments = inspect.getdoc(function).partition("\n\nArgs:\n")
+        yield summary
+        if arguments:
+            rows = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", arguments, re.MULTILINE)
+            yield table(["Parameter", "Meaning"], [(f"`{name}`", text) for name, text in rows])
 
     yield "# Python"
     yield (

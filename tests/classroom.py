@@ -1,8 +1,12 @@
 """A class of a few students whose standing is known, as plain tables. It builds in about a second."""
 
 import csv
+import os
+import subprocess
+import sys
 import warnings
 from datetime import date, timedelta
+from pathlib import Path
 
 from pyoxigraph import CanonicalizationAlgorithm, Dataset
 
@@ -61,6 +65,15 @@ def rebuild(kb, sources=(), **settings):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return lakb.build(sources, kb, **{"workers": 1, **settings})
+
+
+def running(*arguments):
+    """The command line as a process of its own."""
+    environment = os.environ | {"PYTHONPATH": str(Path(lakb.__file__).parents[1])}
+    command = [sys.executable, "-m", "lakb", *map(str, arguments)]
+    return subprocess.Popen(
+        command, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
 
 
 def graph_of(kb):

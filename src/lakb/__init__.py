@@ -13,10 +13,21 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from lakb.queries import KnowledgeBase
+    from lakb.recording.resolver import Recorded
 
     Place = str | PathLike[str]
 
-__all__ = ["LakbError", "MinerFailedError", "NonConformingError", "build", "forget", "open", "record"]
+__all__ = [
+    "LakbError",
+    "MinerFailedError",
+    "NonConformingError",
+    "build",
+    "forget",
+    "open",
+    "record",
+    "record_from",
+    "undo",
+]
 
 
 def build(
@@ -29,11 +40,16 @@ def build(
     progress: Callable[[str], None] = lambda stage: None,
     **settings: Any,
 ) -> KnowledgeBase:
-    """Build the knowledge base in the folder `kb`, and open it.
+    """Build a knowledge base, and open it. What the command line prints as notes comes as warnings.
 
-    With no sources, the last build's sources, date and settings are repeated. Other keywords are settings, and
-    override those in `config`. `force` ignores the caches. `progress` is told each stage as it starts. What
-    the command line prints as notes comes as warnings.
+    Args:
+        sources: Files, folders, zips or URLs. With none, the last build's sources, date and settings are repeated.
+        kb: The knowledge base's folder. The default is `LAKB_KB`, and then `./kb`.
+        as_of: The last day that counts, or "today", which is the default.
+        config: The settings file. The default is `./lakb.toml`, if there is one.
+        force: Ignore the caches.
+        progress: Called with the name of each stage as it starts.
+        settings: Any setting, by its name. These override the file's.
     """
     import warnings
 
@@ -50,7 +66,11 @@ def build(
 
 
 def open(kb: Place | None = None) -> KnowledgeBase:
-    """Open a knowledge base to read. The folder defaults to `LAKB_KB`, then to `./kb`."""
+    """Open a knowledge base to read.
+
+    Args:
+        kb: Its folder. The default is `LAKB_KB`, and then `./kb`.
+    """
     from lakb.kb.folder import Folder
     from lakb.queries import KnowledgeBase
 
@@ -58,18 +78,71 @@ def open(kb: Place | None = None) -> KnowledgeBase:
 
 
 def record(
-    student: str, action: str, kb: Place | None = None, *, run: str | None = None, note: str | None = None
-) -> tuple[str, str]:
-    """Log that an action was taken for a student. Returns the action's label and the run."""
-    from lakb.kb.folder import Folder
-    from lakb.pipeline.amend import record_action
+    student: str,
+    action: str | None = None,
+    kb: Place | None = None,
+    *,
+    run: str | None = None,
+    note: str | None = None,
+    by: str | None = None,
+    on: date | str | None = None,
+    result: str | None = None,
+) -> Recorded:
+    """Log a contact. Returns the pair of the actions' label and the run, which also has the entry's `id`.
 
-    return record_action(Folder.at(kb), student, action, run, note)
+    Args:
+        student: The student's id, in any letter case.
+        action: An action or a rule as the profile names it, or several with commas between them. The default
+            is all of the student's open actions.
+        kb: The knowledge base's folder.
+        run: The run, if the student is in several that could be meant.
+        note: What was said or agreed, in up to 10,000 characters.
+        by: Who made the contact.
+        on: The day of the contact. The default is today.
+        result: "reached" or "no-answer".
+    """
+    from lakb import recording
+    from lakb.recording.resolver import ContactRequest
+
+    return recording.record(open(kb), ContactRequest(str(student), action, run, by, on, result, note))
+
+
+def record_from(table: Place, kb: Place | None = None) -> list[Recorded]:
+    """Log all the contacts in a table, or none if a row is at fault. Returns those that the log lacked.
+
+    Args:
+        table: A CSV file or a workbook, whose columns are named as the parameters of `record`.
+        kb: The knowledge base's folder.
+    """
+    from pathlib import Path
+
+    from lakb.recording.resolver import ContactRequest
+    from lakb.recording.table import record_table
+
+    return record_table(open(kb), Path(table), ContactRequest(""))[0]
+
+
+def undo(entry: str, kb: Place | None = None) -> None:
+    """Take a contact back.
+
+    Args:
+        entry: Its id, as `record` and the `log` query give it.
+        kb: The knowledge base's folder.
+    """
+    from lakb import recording
+
+    recording.undo(open(kb), entry)
 
 
 def forget(student: str, kb: Place | None = None, *, unseen: bool = False) -> None:
-    """Erase a student, now and in later builds. `unseen` accepts an id that the current build lacks."""
+    """Erase a student, now and in later builds.
+
+    Args:
+        student: Their id, e-mail address or user name.
+        kb: The knowledge base's folder.
+        unseen: Accept an id that the current build lacks.
+    """
     from lakb.kb.folder import Folder
-    from lakb.pipeline.amend import forget_student
+    from lakb.pipeline.forget import forget_student
 
     forget_student(Folder.at(kb), student, unseen)

@@ -1,6 +1,8 @@
-"""Keep users' text as text when it goes to a terminal or a spreadsheet."""
+"""Wording that the command line and the pages share, and escaping for terminals, XML and spreadsheets."""
 
+import math
 import re
+from collections.abc import Mapping
 
 PRIORITIES = {1: "urgent", 2: "this week", 3: "when there is time", 4: "nudge"}
 
@@ -12,12 +14,12 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 def printable(text: str) -> str:
-    """One line, with the characters that would steer a terminal spelt out."""
+    """One line, with the characters that a terminal would act on written as escapes."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def xml_safe(text: str) -> str:
-    """As the graph holds it: without the characters that XML cannot, so that every export format gives one graph."""
+    """Replace the characters that XML cannot hold, so that every export format gives the same graph."""
     return _NOT_XML.sub("\ufffd", text)
 
 
@@ -28,3 +30,22 @@ def escape_formula(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    """A share from 0 to 1 as a whole percentage. It is never rounded to 0% or 100%, which read as certain."""
+    if share is None:
+        return ""
+    # Halves go up, as they do in the reasons that rules write with SPARQL's ROUND.
+    whole = math.floor(round(100 * share, 6) + 0.5)
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{whole}%"
+
+
+def contact_text(entry: Mapping[str, str | None], note: bool = True) -> str:
+    """An entry of a profile's log, without its date: `check in (by Tutor 1, no answer): Left a message.`"""
+    details = ", ".join(
+        filter(None, [entry["by"] and f"by {entry['by']}", (entry["result"] or "").replace("-", " ")])
+    )
+    return f"{entry['action']}{details and f' ({details})'}" + (
+        f": {entry['note']}" if note and entry["note"] else ""
+    )

@@ -19,7 +19,7 @@ from lakb.kb.triples import GIVEN, everything, frame_of, ntriples, scan
 from lakb.kb.validation import validate
 from lakb.ontology import load_ontology
 from lakb.ontology.consistency import check_consistency
-from lakb.ontology.terms import LAKB
+from lakb.ontology.terms import LAKB, WORKLIST_TERMS
 from lakb.queries.export import FORMATS
 
 BASE = "https://lakb.example/id/"
@@ -57,7 +57,11 @@ def test_inference_equals_owlrl(build):
     graph = rdflib_graph(pl.concat([everything(build, ["facts", "stated"]), by_rules]))
     asserted = about_data(graph)
     owlrl.DeductiveClosure(owlrl.OWLRL_Extension_Trimming).expand(graph)
-    ours = about_data(rdflib_graph(everything(build).filter(pl.col("p") != str(LAKB.worklistRank))))
+    ours = about_data(
+        rdflib_graph(
+            everything(build).filter(~pl.col("p").is_in(list(map(str, (LAKB.rank, *WORKLIST_TERMS)))))
+        )
+    )
     assert ours - asserted == about_data(graph) - asserted
     inferred = {kind for _, _, kind in ours - asserted}
     assert {

@@ -12,14 +12,14 @@ import classroom
 import polars as pl
 import psutil
 import pytest
-from classroom import ABSENT, QUIET, STEADY, day, flagged, rebuild
+from classroom import ABSENT, QUIET, STEADY, day, flagged, rebuild, running
 
 import lakb
 from lakb.mining import engagement
 from lakb.records.findings import Findings, Table
 
 STAGES = ["reading", "mining", "writing triples", "inferring", "applying rules", "loading", "switching"]
-OWN_FILES = ["key", "log.jsonl", "erased", "last-build.json"]
+OWN_FILES = ["key", "erased", "last-build.json"]
 SABOTEUR = """
 import os, resource, signal, sys
 from lakb.cli import build, main
@@ -83,6 +83,7 @@ def state(kb):
     return (
         [(kb.folder.path / name).read_bytes() for name in OWN_FILES],
         fresh.rows("actions"),
+        fresh.rows("log"),
         fresh.profile(QUIET),
     )
 
@@ -106,19 +107,25 @@ def test_the_last_build_survives_and_the_next_one_cleans_up(kb, stage, fault):
         str(day(51)),
     ]
     left = {path.name for path in kb.folder.path.iterdir()}
-    assert left - {"lock"} == {*OWN_FILES, "builds", "cache", "history.sqlite", "manifest.json"}
+    assert left - {"lock"} == {*OWN_FILES, "builds", "cache", "casework.sqlite", "manifest.json"}
     assert len(list(kb.folder.path.glob("builds/*"))) <= 2
 
 
-def test_a_second_build_is_refused_while_the_first_goes_on(kb):
+@pytest.mark.parametrize("command", [["build", "--as-of", day(52)], ["forget", STEADY[1]]])
+def test_a_second_writer_waits_and_says_so_and_a_contact_does_not_wait(kb, command):
     first = sabotaged(kb, "loading", "wait")
     assert first.stdout.readline() == "waiting\n"
-    with pytest.raises(lakb.LakbError, match="Another lakb is writing"):
-        rebuild(kb.folder.path)
-    assert (QUIET, "gone quiet") in flagged(kb)
-    first.communicate("")
-    assert first.returncode == 0
-    assert kb.now().manifest["as_of"] == str(day(50))
+    with running(*command, "--kb", kb.folder.path) as second:
+        try:
+            assert "Waiting for it to finish" in second.stderr.readline()
+            entry = lakb.record(QUIET, kb=kb.folder.path)
+            assert (QUIET, "gone quiet") not in flagged(kb)
+        finally:
+            first.communicate("")
+        second.communicate()
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert kb.now().manifest["as_of"] == str(day(52 if command[0] == "build" else 50))
+    assert entry.id in [row["id"] for row in kb.rows("log")]
 
 
 def test_workers_end_with_a_killed_build(kb):
@@ -168,11 +175,45 @@ def test_a_miner_that_fails_on_one_run_is_reported_and_its_old_findings_go(
     assert result.exit_code == 3
     assert "engagement failed on R2" in result.stderr
     assert message in result.stderr
+    assert "Traceback" not in result.stderr
+    kept = kb.folder.failures.read_text(encoding="utf-8")
+    assert "Traceback" in kept
+    assert message in kept
     assert {row["run"] for row in kb.rows("engagement")} == {"R1"}
     assert "failed in the last build: engagement" in cli("profile", QUIET, kb=kb).stdout
 
     assert cli("build", kb=kb).exit_code == 0
+    assert not kb.folder.failures.exists()
     assert {row["run"] for row in kb.rows("engagement")} == {"R1", "R2"}
+
+
+def test_verbose_logs_the_steps_and_a_failed_miners_traceback(kb, monkeypatch, cli):
+    monkeypatch.setattr(engagement, "MINER", replace(ORIGINAL, mine=lambda run, context: 1 / 0))
+    logged = cli("build", "--only", "engagement", "--verbose", kb=kb).stderr
+    assert "mined R1" in logged
+    assert "in <lambda>" in logged
+    assert "mined R1" not in cli("build", kb=kb).stderr
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not a database" * 100])
+def test_lost_casework_is_refused_by_name_and_never_replaced(kb, content):
+    kb.folder.casework.unlink() if content is None else kb.folder.casework.write_bytes(content)
+    for attempt in (
+        lambda: rebuild(kb.folder.path, force=True),
+        lambda: kb.rows("log"),
+        lambda: kb.profile(QUIET),
+    ):
+        with pytest.raises(lakb.LakbError, match=r"casework\.sqlite cannot be used"):
+            attempt()
+
+
+def test_casework_that_is_older_than_the_build_needs_a_build(kb):
+    yesterday = kb.folder.casework.read_bytes()
+    rebuild(kb.folder.path, as_of=day(41))
+    kb.folder.casework.write_bytes(yesterday)
+    with pytest.raises(lakb.LakbError, match="older than the current build"):
+        kb.rows("worklist")
+    assert rebuild(kb.folder.path).rows("worklist")
 
 
 @pytest.mark.parametrize("name", ["key", "erased"])

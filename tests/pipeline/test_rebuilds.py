@@ -95,12 +95,6 @@ def test_after_one_run_changes_only_it_is_mined_and_the_graph_equals_a_full_buil
     assert before != incremental == graph_of(rebuild(tmp_path / "full", force=True, workers=2))
 
 
-def test_a_patched_store_equals_one_loaded_afresh(tmp_path):
-    classroom.build(tmp_path)
-    patched = graph_of(classroom.build(tmp_path, classroom.tables(quiet_from=14)))
-    assert patched == graph_of(rebuild(tmp_path / "kb", force=True))
-
-
 def test_iris_are_stable_across_builds_and_differ_between_knowledge_bases(tmp_path):
     first = classroom.build(tmp_path / "a").profile(QUIET)["iri"]
     assert rebuild(tmp_path / "a" / "kb", force=True, as_of=day(50)).profile(QUIET)["iri"] == first
@@ -141,7 +135,7 @@ def test_only_the_owner_can_read_the_folder(tmp_path):
     assert classroom.build(tmp_path).folder.path.stat().st_mode & 0o077 == 0
 
 
-def test_a_rule_with_a_variable_property_sees_the_whole_graph_and_its_blank_nodes_are_patched(tmp_path):
+def test_a_rule_with_a_variable_property_sees_the_whole_graph_and_makes_the_same_blank_nodes(tmp_path):
     rule = """@prefix sh: <http://www.w3.org/ns/shacl#> . <urn:rule> sh:targetClass <https://w3id.org/lakb#Enrolment> ;
         sh:rule [ sh:construct "CONSTRUCT { $this <urn:found> [ <urn:as> ?p ] } { $this ?p 'Town of WHO' }" ] ."""
     for who in (QUIET, classroom.ABSENT):

@@ -110,6 +110,6 @@ def test_a_file_gets_its_format_from_its_suffix_and_is_private_and_survives_a_fa
     kb.export(target := tmp_path / "out.rdf")
     assert target.stat().st_mode & 0o077 == 0
     with pytest.raises(lakb.LakbError, match="Did you mean 'R1'"):
-        kb.export(target, run="r1")
+        kb.export(target, run="R11")
     assert len(rdflib.Graph().parse(target, format="xml")) > 1000
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "kb", "out.rdf"]

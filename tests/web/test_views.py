@@ -62,12 +62,12 @@ def test_every_template_renders_from_plain_data_alone(templates_used, demo_kb, s
     snapshot = demo_kb.now()
     for run in {row["status"]: row["run"] for row in demo_kb.rows("runs")}.values():
         for view in RUN_VIEWS:
-            pages.page(snapshot, False, view, {"run": run})
+            pages.page(snapshot, view, {"run": run})
     for view in ("overview", "search", "query"):
-        pages.page(snapshot, False, view, {"q": first["student"]})
-    pages.profile(snapshot, demo_kb.folder, {"id": first["student"]}, HTML)
-    resources.describe_ontology(snapshot, False, HTML)
-    resources.describe_resource(snapshot, False, LAKB.GoneQuiet.value, HTML)
+        pages.page(snapshot, view, {"q": first["student"]})
+    pages.profile(snapshot, {"id": first["student"]}, HTML)
+    resources.describe_ontology(snapshot, HTML)
+    resources.describe_resource(snapshot, LAKB.GoneQuiet.value, HTML)
     report(small_kb.folder)
     report(small_kb.folder, run="R1")
     render_error("Not Found", "There is no such run.")

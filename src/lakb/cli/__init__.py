@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from lakb.cli.logs import log_to_stderr, verbose
 from lakb.cli.output import note
 from lakb.errors import LakbError, nearest
 
@@ -37,7 +38,12 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             ctx.fail(f"No such command {cmd_name!r}.{nearest(cmd_name, COMMANDS)}")
-        return import_module(f"lakb.cli.{cmd_name}").command
+        command = import_module(f"lakb.cli.{cmd_name}").command
+        return command if any(param.name == "verbose" for param in command.params) else verbose(command)
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        with log_to_stderr():
+            return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -56,6 +62,7 @@ class _Commands(click.Group):
 
 
 @click.group("lakb", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@verbose
 @click.version_option(package_name="lakb")
 def main() -> None:
     """A learning-analytics knowledge base: which students need what this week, and why."""

@@ -21,7 +21,7 @@ NAMED_RUNS = 3
 
 
 @click.command("build")
-@click.argument("sources", nargs=-1, type=options.PATH)
+@click.argument("sources", nargs=-1)
 @click.option("--as-of", metavar="DATE", help="The last day that counts, or `today`. [default: today]")
 @click.option("--run", "runs", multiple=True, help="Only this run. May be repeated.")
 @click.option("--only", metavar="MINER,...", help="Only these miners and those that they build on, or `all`.")
@@ -42,7 +42,7 @@ NAMED_RUNS = 3
 @options.config
 @options.kb
 def command(
-    sources: tuple[Path, ...],
+    sources: tuple[str, ...],
     as_of: str | None,
     only: str | None,
     dry_run: bool,
@@ -53,8 +53,8 @@ def command(
 ) -> None:
     """Build or rebuild the knowledge base.
 
-    SOURCES are exports: files, folders or zips. With none, the last build's sources, date and settings are
-    repeated, apart from the options that you give.
+    SOURCES are exports (files, folders or zips) or URLs. With none, the last build's sources, date and settings
+    are repeated, apart from the options that you give.
     """
     from lakb.kb.folder import Folder
     from lakb.pipeline.request import request_for
@@ -63,28 +63,28 @@ def command(
     miners = only and [name.strip() for name in only.split(",") if name.strip()]
     request = request_for(folder, sources, as_of, config, options.given(only=miners, **settings))
     if not dry_run:
-        build_aloud(folder, request, force)
+        build_and_report(folder, request, force)
         return
     if sources or as_of:
         raise click.UsageError(
             "A dry run uses the last build's findings, so it takes no sources and no date."
         )
-    from lakb.pipeline.trial import COLUMNS, try_rules
+    from lakb.pipeline.dry_run import COLUMNS, try_rules
 
     trial = try_rules(folder, request.settings)
     table(COLUMNS, trial.rows)
     note(*trial.notes, "Nothing was changed.")
 
 
-def build_aloud(folder: Folder, request: Request, force: bool = False) -> None:
+def build_and_report(folder: Folder, request: Request, force: bool = False) -> None:
     """Build with progress, and close with what ran, what was skipped and why."""
     from lakb.pipeline.build import build_folder
-    from lakb.pipeline.lanes import collect_less
+    from lakb.pipeline.executor import collect_less
     from lakb.queries import KnowledgeBase
 
     collect_less()
     began = time.perf_counter()
-    note(*(f"Settings: {file}" for file in request.files))
+    note(*(f"Settings: {file}" for file in request.settings_files))
     built = build_folder(
         folder, request, force, lambda stage: note(f"{time.perf_counter() - began:5.1f} s  {stage}")
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lakb.cli import options
-from lakb.cli.build import build_aloud
+from lakb.cli.build import build_and_report
 from lakb.cli.output import note, table
 
 SHOWN = 3
@@ -33,7 +33,7 @@ def command(output: Path | None, seed: int, students: int, kb: Path | None) -> N
     folder = Folder.at(kb)
     request = prepare(folder, output or folder.path.parent / "demo-data", seed, students)
     note(f"The synthetic institution's tables are in {request.sources[0]}.")
-    build_aloud(folder, request)
+    build_and_report(folder, request)
     rows = [row for row in lakb.open(kb).rows("worklist") if row["rank"] <= SHOWN]
     note("", "The top of each worklist:")
     columns = ("run", "rank", "student", "risk", "reason")

@@ -19,7 +19,7 @@ def command(run: str | None, form: str, kb: Path | None) -> None:
     from lakb.queries.changes import COLUMNS, changes
 
     base = lakb.open(kb)
-    found = changes(base.now(), base.folder, run)
+    found = changes(base.now(), run)
     counts = ", ".join(
         f"{n:,} {change}" for change, n in Counter(row["change"] for row in found.rows).items()
     )

@@ -81,6 +81,8 @@ def _describe(inspection: Inspection) -> None:
     if inspection.notes:
         click.echo("\nNotes")
         say(*(line for text in inspection.notes for line in wrapped("- ", text)))
+    for draft in inspection.drafts.values():
+        click.echo(f"\n# A draft column map. Check it, and add it to lakb.toml.\n{draft}", nl=False)
 
 
 def _miners(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:

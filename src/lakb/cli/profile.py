@@ -8,7 +8,7 @@ import click
 
 from lakb.cli import options
 from lakb.cli.output import say, say_json, shown, wrapped
-from lakb.text import PRIORITIES
+from lakb.text import PRIORITIES, contact_text, percent
 
 NAMED_FILES = 8
 
@@ -24,12 +24,8 @@ def command(student: str, form: str, run: str | None, brief: bool, kb: Path | No
     import lakb
 
     base = lakb.open(kb)
-    profile = base.profile(student)
-    if run is not None:
-        runs = [enrolment["run"] for enrolment in profile["enrolments"]]
-        if run not in runs:
-            raise lakb.LakbError(f"{student} is not in {run!r}, but in {', '.join(runs)}.")
-        profile["enrolments"] = [profile["enrolments"][runs.index(run)]]
+    profile = base.profile(student, run)
+    student = profile["student"]
     if form == "jsonld":
         from lakb.queries.linked import linked_profile
 
@@ -57,9 +53,7 @@ def _enrolment(enrolment: dict[str, Any], brief: bool) -> Iterator[str]:
         yield from _section(section["title"], [(line["label"], line["text"]) for line in section["lines"]])
     if len(trend := enrolment["trend"]) > 1:
         yield from _section("Trend", [(point["as_of"], _point(point)) for point in trend[-8:]])
-    yield from _section(
-        "Done", [(e["on"], ": ".join(filter(None, [e["action"], e["note"]]))) for e in enrolment["log"]]
-    )
+    yield from _section("Done", [(entry["on"], contact_text(entry)) for entry in enrolment["log"]])
     if not brief:
         yield from _section(
             "Attributes", [(name, shown(value)) for name, value in enrolment["attributes"].items()]
@@ -85,7 +79,8 @@ def _standing(enrolment: dict[str, Any]) -> Iterator[str]:
     if enrolment["grade"] is not None:
         yield f"grade {shown(enrolment['grade'])}"
     if enrolment["worklist_rank"]:
-        yield f"number {enrolment['worklist_rank']} on the worklist"
+        progress = "" if enrolment["worklist_status"] == "to do" else f" ({enrolment['worklist_status']})"
+        yield f"number {enrolment['worklist_rank']} on the worklist{progress}"
     yield from (item["class"] for item in enrolment["classes"])
 
 
@@ -98,7 +93,7 @@ def _section(title: str, lines: list[tuple[str, str]]) -> Iterator[str]:
 
 
 def _point(point: dict[str, Any]) -> str:
-    risk = [] if point["risk"] is None else [f"risk {point['risk']:.0%}"]
+    risk = [] if point["risk"] is None else [f"risk {percent(point['risk'])}"]
     events = [] if point["recent_events"] is None else [f"{point['recent_events']:,} recent events"]
     return ", ".join([*risk, *events, *point["flags"]])
 

@@ -9,6 +9,8 @@ import click
 from lakb.cli import options
 from lakb.cli.output import note, table
 
+FREE_TEXT = ("reason", "note")
+
 
 @click.command("query")
 @click.argument("query", required=False, metavar="NAME|FILE|SPARQL")
@@ -46,13 +48,18 @@ def command(
         results = base.now().solve(found, parameters)
         if form == "table":
             columns, rows = tabulated(results)
-            table(columns, (list(map(value_of, row)) for row in rows))
+            # Only the last column wraps, so free text goes there.
+            order = sorted(range(len(columns)), key=lambda place: columns[place] in FREE_TEXT)
+            table(
+                [columns[place] for place in order],
+                ([value_of(row[place]) for place in order] for row in rows),
+            )
             note(*([] if rows else ["No rows."]))
         else:
             write_results(results, form, sys.stdout.buffer)
     finally:
         signal.signal(signal.SIGINT, previous)
-    note(*base.now().misspelt(found))
+    note(*base.now().notes_on(found))
 
 
 def _list(kb: Path | None) -> None:

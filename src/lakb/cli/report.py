@@ -17,8 +17,8 @@ from lakb.cli.output import note
 @options.kb
 def command(output: Path, run: str | None, student: str | None, pseudonymous: bool, kb: Path | None) -> None:
     """Write one self-contained HTML file. By default it has the overview and each live run's worklist."""
+    from lakb.files import private_file
     from lakb.kb.folder import Folder
-    from lakb.queries.export import private_file
     from lakb.web.report import report
 
     html = report(Folder.at(kb), run, student, pseudonymous).encode()

@@ -8,8 +8,6 @@ from functools import cached_property
 
 from lakb.errors import LakbError
 from lakb.kb.folder import Folder
-from lakb.kb.history import erase_states
-from lakb.kb.log import read_log, write_log
 from lakb.kb.names import pseudonym_of
 
 FILE = "erased"
@@ -52,11 +50,6 @@ class Erasures:
     @cached_property
     def _listed(self) -> frozenset[str]:
         return frozenset(self.tokens)
-
-    def purge(self, folder: Folder) -> None:
-        """Take the forgotten out of the action log and the history."""
-        write_log(folder, [entry for entry in read_log(folder) if not self.covers(entry.pseudonym)])
-        erase_states(folder, self.covers)
 
 
 def _token(pseudonym: str) -> str:

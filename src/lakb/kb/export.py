@@ -3,31 +3,56 @@
 Nothing is exported unless the ontology marks it as shareable, so a new term is private until someone decides.
 """
 
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
-from pyoxigraph import Literal, NamedNode, RdfFormat, parse, serialize
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse, serialize
 
 from lakb.kb.aggregate import individual, without_individuals
-from lakb.kb.names import PERSON, PSEUDONYM_LENGTH, segment
+from lakb.kb.names import ENROLMENT, LOG_ENTRY, PERSON, segment
 from lakb.kb.owl_rl import TYPE
-from lakb.kb.triples import O, P, S, everything, frame_of, ntriples, scan, together
+from lakb.kb.triples import SUBJECTS_PSEUDONYM, O, P, S, everything, frame_of, ntriples, scan, together
 from lakb.ontology import Ontology, ontology_of
-from lakb.ontology.terms import DCAT, DCTERMS, LAKB, PREFIXES, PROV, RDF, RDFS, SKOS, VOID, XSD
+from lakb.ontology.terms import (
+    DCAT,
+    DCTERMS,
+    LAKB,
+    PREFIXES,
+    PROV,
+    RDF,
+    RDFS,
+    SKOS,
+    VOID,
+    WORKLIST_TERMS,
+    XSD,
+)
 
 
-def exported(build: Path, manifest: dict[str, Any], scope: str, run: str | None = None) -> pl.DataFrame:
-    """A build's triples for an export whose `scope` is identified, pseudonymous or aggregate."""
+def exported(
+    build: Path, manifest: dict[str, Any], scope: str, run: str | None = None, casework: Iterable[Quad] = ()
+) -> pl.DataFrame:
+    """A build's triples for an export.
+
+    Args:
+        build: The build's folder.
+        manifest: Its date and settings.
+        scope: identified, pseudonymous or aggregate.
+        run: Only this run.
+        casework: The contacts and worklists as they now stand, for an identified export.
+    """
     base = manifest["base_iri"]
     if scope == "identified":
-        triples = everything(build)
-    else:
-        derived, ontology = (
-            scan(build / "derived.parquet").filter(P != str(LAKB.worklistRank)),
-            ontology_of(build),
+        is_log_entry = S.str.contains(
+            f"^<{pl.escape_regex(base)}run/[^/]+/{ENROLMENT}[^/]+/{LOG_ENTRY}[^/]+$"
         )
+        as_built = everything(build).filter(~P.is_in(list(map(str, WORKLIST_TERMS))), ~is_log_entry)
+        triples = pl.concat([as_built, frame_of(casework).lazy()])
+    else:
+        ranks = list(map(str, (LAKB.rank, *WORKLIST_TERMS)))
+        derived, ontology = scan(build / "derived.parquet").filter(~P.is_in(ranks)), ontology_of(build)
         parts = scan(*(build / f"{part}.parquet" for part in ("facts", "inferred", "shareable-ranks")))
         triples = _shareable(
             pl.concat([parts, derived.drop("rule")]), derived, ontology, base, scope == "aggregate"
@@ -75,7 +100,7 @@ def _shareable(
     ).join(private.lazy(), on=["s", "p", "o"], how="anti")
     # The pseudonym stands in for the id, so that the named queries work on the export too.
     pseudonyms = triples.filter(str(LAKB.personId) == P, S.str.starts_with(f"<{base}{PERSON}")).with_columns(
-        o='"' + S.str.slice(-PSEUDONYM_LENGTH - 1, PSEUDONYM_LENGTH) + '"'
+        o='"' + SUBJECTS_PSEUDONYM + '"'
     )
     described = (RDF.type, RDF.value, RDFS.label, SKOS.definition)
     own = [

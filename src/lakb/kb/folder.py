@@ -1,6 +1,7 @@
 """The folder of a knowledge base: the user's own data, derived data, and the switch from one build to the next."""
 
 import json
+import logging
 import os
 import shutil
 import time
@@ -11,12 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from lakb.errors import LakbError
+from lakb.files import DRAFT_SUFFIX, replacing
 from lakb.keys import key_of
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT = Path("kb")
 KEY_BYTES = 32
 DAY = 24 * 60 * 60
+
+logger = logging.getLogger(__name__)
+
+
+class BusyError(LakbError):
+    """Another process is the folder's writer."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,19 @@ class Folder:
     @property
     def cache(self) -> Path:
         return self.path / "cache"
+
+    @property
+    def casework(self) -> Path:
+        return self.path / "casework.sqlite"
+
+    @property
+    def mirrors(self) -> Path:
+        """For the local copies of databases and record stores."""
+        return self.path / "mirrors"
+
+    @property
+    def failures(self) -> Path:
+        return self.path / "failures.log"
 
     @property
     def scratch(self) -> Path:
@@ -52,7 +73,7 @@ class Folder:
     def intact(self) -> bool:
         """Whether there is a current build, and its files are as it left them."""
         manifest = self.manifest()
-        return bool(manifest["build"]) and manifest.get("seal") == self._seal(manifest["build"])
+        return bool(manifest["build"]) and manifest.get("checksum") == self._checksum(manifest["build"])
 
     def manifest(self) -> dict[str, Any]:
         """The format, and the number and summary of the current build. `build` is 0 before the first."""
@@ -70,7 +91,13 @@ class Folder:
             raise LakbError(
                 f"{self.path} has format {version}, and this lakb reads up to {FORMAT}. Upgrade lakb."
             )
+        if version == 1:
+            manifest["checksum"] = manifest.pop("seal", None)
         return manifest
+
+    def needs_migration(self) -> bool:
+        manifest = self.manifest()
+        return manifest["lakb_format"] < FORMAT or "migrating" in manifest
 
     def built(self) -> dict[str, Any]:
         """The manifest of a knowledge base that has a build."""
@@ -88,7 +115,7 @@ class Folder:
         if len(key) != KEY_BYTES:
             raise LakbError(
                 f"{self.path / 'key'} is missing or damaged. Restore it from a backup: with another key, "
-                "the action log, the history and the erasure list would match nobody."
+                "the contacts, the history and the erasure list would match nobody."
             )
         return key
 
@@ -98,17 +125,15 @@ class Folder:
 
     def write(self, name: str, text: str) -> None:
         """Replace a file in one step, so that a crash leaves either the old or the new."""
-        draft = self.path / f"{name}.draft"
-        with draft.open("w", encoding="utf-8") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(self.path / name)
+        with replacing(self.path / name) as stream:
+            stream.write(text.encode())
+
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
+        self.write("manifest.json", json.dumps(manifest | {"lakb_format": FORMAT}, indent=1))
 
     def switch(self, manifest: dict[str, Any], keep_previous: bool = True) -> None:
         """Make a finished build current. The one before stays, for readers who are in the middle of a query."""
-        sealed = {"lakb_format": FORMAT, "seal": self._seal(manifest["build"])}
-        self.write("manifest.json", json.dumps({**manifest, **sealed}, indent=1))
+        self.write_manifest(manifest | {"checksum": self._checksum(manifest["build"])})
         self._tidy(keep_previous)
         if not keep_previous and (left := {*self.path.glob("builds/*")} - {self.build(manifest["build"])}):
             raise LakbError(
@@ -116,24 +141,31 @@ class Folder:
             )
 
     @contextmanager
-    def writing(self, create: bool = False) -> Iterator[None]:
-        """Be the only writer, and clear away what a writer that died left behind."""
+    def writing(self, create: bool = False, wait: bool = True) -> Iterator[None]:
+        """Be the only process that builds or erases, and clear away what one that died left behind.
+
+        Args:
+            create: Make the knowledge base if there is none.
+            wait: Wait for another writer to finish. Otherwise raise BusyError.
+        """
         from filelock import FileLock, Timeout
 
-        new = create and not (self.path / "manifest.json").exists()
-        if new:
+        if create and not (self.path / "manifest.json").exists():
             self._make()
         else:
             self.manifest()
+        lock = FileLock(self.path / "lock")
         try:
-            lock = FileLock(self.path / "lock").acquire(timeout=0)
+            held = lock.acquire(timeout=0)
         except Timeout:
-            raise LakbError(
-                f"Another lakb is writing to {self.path}. Try again when it has finished."
-            ) from None
-        with lock:
+            if not wait:
+                raise BusyError(f"Another lakb is writing to {self.path}.") from None
+            logger.warning("Another lakb is writing to %s. Waiting for it to finish.", self.path)
+            held = lock.acquire()
+        with held:
             if not (self.path / "manifest.json").exists():
-                self.switch({"build": 0})
+                # The migration makes the casework file, from a restored backup of format 1 if there is one.
+                self.switch({"build": 0, "migrating": True})
             if not self.manifest()["build"] and not (self.path / "key").exists():
                 self.write("key", os.urandom(KEY_BYTES).hex())
             self._tidy()
@@ -151,7 +183,8 @@ class Folder:
             finally:
                 self._tidy()
 
-    def _seal(self, number: int) -> str:
+    def _checksum(self, number: int) -> str:
+        """Of the names, sizes and times of a build's files."""
         build = self.build(number)
         files = sorted(file for file in [*build.glob("*"), *build.glob("store/*")] if file.is_file())
         states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
@@ -159,8 +192,9 @@ class Folder:
 
     def _make(self) -> None:
         restored = (self.path / "key").is_file() and (self.path / "last-build.json").is_file()
-        others = {path.name for path in self.path.glob("*")} - {"lock", "manifest.json.draft"}
-        if self.path.is_file() or (others and not restored):
+        others = {path.name for path in self.path.glob("*") if path.suffix != DRAFT_SUFFIX} - {"lock"}
+        # A build that started at the same moment may have made the knowledge base meanwhile.
+        if self.path.is_file() or (others and not restored and "manifest.json" not in others):
             raise LakbError(f"{self.path} is not empty and is not a knowledge base. Name another with --kb.")
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path.chmod(0o700)
@@ -176,5 +210,5 @@ class Folder:
         ]
         for stale in {*self.path.glob("builds/*"), self.scratch, *readers} - kept:
             shutil.rmtree(stale, ignore_errors=True)
-        for draft in self.path.glob("*.draft"):
+        for draft in self.path.glob(f"*{DRAFT_SUFFIX}"):
             draft.unlink()

@@ -10,16 +10,18 @@ from lakb.text import xml_safe
 
 PERSON = "person/"
 ENROLMENT = "enrolment/"
+LOG_ENTRY = "log/"
 PSEUDONYM_LENGTH = 20
 
 
 @dataclass(frozen=True)
-class Names:
-    base: str
-    key: bytes
+class Iris:
+    """Makes the IRIs under a base."""
 
-    def pseudonym(self, person: str) -> str:
-        return pseudonym_of(self.key, person)
+    base: str
+
+    def person(self, pseudonym: str) -> str:
+        return self.base + PERSON + pseudonym
 
     def run(self, run: str) -> str:
         return f"{self.base}run/{segment(run)}"
@@ -32,12 +34,27 @@ class Names:
         return self.within(run) + ENROLMENT + pseudonym
 
 
+@dataclass(frozen=True)
+class Names(Iris):
+    """With the folder's key, it also makes people's pseudonyms."""
+
+    key: bytes
+
+    def pseudonym(self, person: str) -> str:
+        return pseudonym_of(self.key, person)
+
+
 def pseudonym_of(key: bytes, person: str) -> str:
     return hmac.digest(key, xml_safe(person).encode(), "sha256").hex()[:PSEUDONYM_LENGTH]
 
 
+def pseudonym_in(iri: str) -> str:
+    """The pseudonym in a person's or an enrolment's IRI."""
+    return iri[-PSEUDONYM_LENGTH:]
+
+
 def segment(text: str) -> str:
-    """`text` as one segment of an IRI's path. Dots alone would be taken for a step up."""
+    """`text` as one segment of an IRI's path. Dots alone are escaped, since `..` would mean the parent."""
     return quote(text, safe="") if text.strip(".") else text.replace(".", "%2E")
 
 

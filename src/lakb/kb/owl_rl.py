@@ -47,7 +47,7 @@ class Axiom:
 
 
 @dataclass
-class Facts:
+class Relations:
     """Each class's members (s) and each property's links (s, o), as far as the axioms look at them."""
 
     tables: dict[tuple[str, ...], pl.DataFrame] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class Reasoner:
     def __init__(self, ontology: Ontology) -> None:
         _refuse_other_constructs(ontology)
         self.ontology = ontology
-        self.facts = Facts()
+        self.facts = Relations()
         self.axioms = [Axiom(apply) for apply in self._axioms()]
         self.disjoint = ontology.links(OWL.disjointWith)
         # A run on no facts finds faulty axioms at once, and shows which classes and properties matter.

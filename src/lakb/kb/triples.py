@@ -9,11 +9,15 @@ from typing import Any
 import polars as pl
 from pyoxigraph import QuadParser, RdfFormat, parse
 
+from lakb.kb.names import PSEUDONYM_LENGTH
+
 SCHEMA = {"s": pl.String, "p": pl.String, "o": pl.String}
 GIVEN = ("facts", "stated", "inferred")
 """The parts of a build that its rules start from."""
 S, P, O = pl.col("s"), pl.col("p"), pl.col("o")  # noqa: E741
 HAS_BLANK_NODE = S.str.starts_with("_:") | O.str.starts_with("_:")
+SUBJECTS_PSEUDONYM = S.str.strip_suffix(">").str.tail(PSEUDONYM_LENGTH)
+"""As `names.pseudonym_in`, for subjects that are people or enrolments."""
 
 
 def frame_of(triples: Iterable[Any]) -> pl.DataFrame:

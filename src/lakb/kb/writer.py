@@ -164,10 +164,14 @@ def _literals(values: pl.Expr, dtype: pl.DataType, datatype: NamedNode) -> pl.Ex
 
 def _attribute_values(text: pl.Expr) -> pl.Expr:
     """Numbers become numbers, so that rules can compare them, unless that would change them, as with `007`."""
+    is_decimal = text.str.contains(r"^-?(0|[1-9][0-9]{0,14})\.[0-9]{1,15}$")
+    places = pl.when(is_decimal).then(text.str.extract(r"\.(\d+)").str.len_bytes())
+    # A last 0 is padding if all values have as many places. Otherwise they are labels: 1.10 is not 1.1.
+    are_labels = text.str.contains(r"\.\d+0$").any() & (places.drop_nulls().n_unique() > 1)
     return (
         pl.when(text.str.contains(r"^(0|-?[1-9][0-9]{0,14})$"))
         .then('"' + text + f'"^^{XSD.integer}')
-        .when(text.str.contains(r"^-?(0|[1-9][0-9]{0,14})\.[0-9]{1,15}$"))
+        .when(is_decimal & ~are_labels)
         .then('"' + text + f'"^^{XSD.decimal}')
         .otherwise(_literals(text, pl.String(), XSD.string))
     )

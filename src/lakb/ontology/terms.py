@@ -41,6 +41,9 @@ class Namespace:
 
 LAKB, ATTR, RDF, RDFS, OWL, XSD, SKOS, SH, PROV, MLS, DCAT, DCTERMS, VOID = map(Namespace, PREFIXES)
 
+WORKLIST_TERMS = (LAKB.worklistRank, LAKB.worklistStatus, LAKB.waiting, LAKB.snoozed)
+"""The properties that depend on contacts, beside those of the log entries themselves."""
+
 
 def local_name(iri: str) -> str:
     return re.split(r"[#/]", iri)[-1]

@@ -1,6 +1,7 @@
 """Turn a build's records and findings into one file of triples, with their provenance."""
 
 import io
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -13,76 +14,73 @@ from lakb.kb.triples import frame_of, together
 from lakb.kb.writer import Writer
 from lakb.keys import key_of
 from lakb.mining.miner import Context, Miner
-from lakb.pipeline.mining import Library, Results
-from lakb.pipeline.survey import Entry
+from lakb.pipeline.mining import Outcomes, SurveyedInstitution
 from lakb.pipeline.version import code_version
 from lakb.records.findings import Findings, Result, Skipped
 
 
 @dataclass
-class Facts:
-    library: Library
+class FactsFile:
+    institution: SurveyedInstitution
     writer: Writer
     miners: Sequence[Miner]
     contexts: Mapping[str, Context]
     keys: set[str] = field(default_factory=set)
-    """Everything on the shelf that was used."""
-    spoilt: set[str] = field(default_factory=set)
-    """The results that failed, and must not be taken from the shelf again."""
-    failures: list[tuple[str | None, str, str]] = field(default_factory=list)
-    """The run, the miner and the error."""
+    """Everything in the cache that was used."""
+    failed_keys: set[str] = field(default_factory=set)
+    """Cached findings that could not be written, and so must be mined again."""
+    skipped: dict[tuple[str | None, str], Skipped] = field(default_factory=dict)
+    """By run and miner: the failures, and the miners whose needs were not met."""
     parts: dict[tuple[str, str], bytes] = field(default_factory=dict)
+    """The triples of each run and miner, as Parquet."""
 
-    def add(self, results: Results) -> None:
-        for (run, miner), entry in results.items():
-            self.parts[run or "", miner] = self._part(run, miner, entry)
+    def add(self, outcomes: Outcomes) -> None:
+        for (run, miner), outcome in outcomes.items():
+            if isinstance(outcome, Skipped):
+                self.skipped[run, miner] = outcome
+                continue
+            try:
+                self.parts[run or "", miner] = self._part(run, miner, outcome)
+            except (ValueError, pl.exceptions.PolarsError) as error:
+                reason = f"Its findings cannot be written as triples: {error}"
+                self.skipped[run, miner] = Skipped(reason, failed=True, traceback=traceback.format_exc())
+                self.failed_keys.add(outcome)
 
     def write(self, target: Path) -> None:
-        self.add({(run, ""): surveyed.records for run, surveyed in self.library.surveyed.items()})
+        for run, surveyed in self.institution.surveyed.items():
+            self.parts[run, ""] = self._part(run, "", surveyed.records)
         parts = [part for _, part in sorted(self.parts.items())]
         described = frame_of(self._descriptions()).unique(maintain_order=True)
         pl.concat([described.lazy(), pl.scan_parquet(parts)]).sink_parquet(target)
 
     def _descriptions(self) -> Iterator[tuple]:
-        names, catalogue = self.writer.names, self.library.catalogue
-        yield from provenance.describe_build(names, self.library.as_of, version("lakb"))
-        for tally in {t.file: t for run in self.library.surveyed for t in catalogue.files(run)}.values():
+        names, catalogue = self.writer.names, self.institution.catalogue
+        yield from provenance.describe_build(names, self.institution.as_of, version("lakb"))
+        for tally in {t.file: t for run in self.institution.surveyed for t in catalogue.files(run)}.values():
             yield from provenance.describe_source(names, tally.file, tally.digest, tally.format, tally.read)
         for miner in self.miners:
             options = self.contexts[miner.name].options.model_dump(mode="json")
             yield from provenance.describe_miner(names, miner.name, miner.summary, options)
+        for (run, name), skipped in self.skipped.items():
+            yield from provenance.describe_mining(names, run, name, (), (), skipped)
 
-    def _part(self, run: str | None, miner: str, entry: Entry) -> bytes:
-        """The triples of one miner's result for a run, or with no miner of its records, as Parquet."""
-        shelf = self.library.shelf
-        sources = self._sources(run, miner) if miner else []
-        self.keys.add(
-            key := key_of(code_version(), self.writer.fingerprint, run, miner, entry.checksum, sources)
-        )
+    def _part(self, run: str | None, miner: str, result_key: str) -> bytes:
+        """The triples of one miner's result for a run or, with no miner, of the run's records."""
+        cache, sources = self.institution.cache, self._sources(run, miner) if miner else []
+        self.keys.add(key := key_of(code_version(), self.writer.fingerprint, run, miner, result_key, sources))
 
-        def compute() -> tuple[bytes, str | None]:
-            result = shelf.get(entry.key)
-            try:
-                triples = self._triples(run, miner, sources, result)
-            except (ValueError, pl.exceptions.PolarsError) as error:
-                if not miner:
-                    raise
-                result = Skipped(f"Its findings cannot be written as triples: {error}", failed=True)
-                triples = self._triples(run, miner, sources, result)
+        def compute() -> bytes:
+            triples = self._triples(run, miner, sources, cache[result_key])
             triples.write_parquet(buffer := io.BytesIO(), statistics=False)
-            return buffer.getvalue(), result.reason if isinstance(result, Skipped) and result.failed else None
+            return buffer.getvalue()
 
-        part, failure = shelf.remember(key, compute)
-        if failure:
-            self.failures.append((run, miner, failure))
-            self.spoilt.add(entry.key)
-        return part
+        return cache.remember(key, compute)
 
     def _sources(self, run: str | None, miner: str) -> list[str]:
-        """A miner across runs may have learnt from any of them."""
+        """The digests of the files behind a result. A miner across runs may have learnt from any run's."""
         across = next(known.mine_across for known in self.miners if known.name == miner)
-        runs = self.library.surveyed if across or run is None else [run]
-        return sorted({tally.digest for run in runs for tally in self.library.catalogue.files(run)})
+        runs = self.institution.surveyed if across or run is None else [run]
+        return sorted({tally.digest for run in runs for tally in self.institution.catalogue.files(run)})
 
     def _triples(self, run: str | None, miner: str, sources: list[str], result: Result) -> pl.DataFrame:
         names = self.writer.names

@@ -1,20 +1,19 @@
-"""The last steps that a build, a log entry and an erasure share: assemble the next store and switch to it."""
+"""The last steps of a build or an erasure: assemble the next store, and switch to it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
 from typing import Any
 
-import polars as pl
+from pyoxigraph import Store
 
-from lakb.kb import history
-from lakb.kb.assembly import Assembler
+from lakb.casework.contacts import Contact, contacts_key
+from lakb.casework.database import Casework
+from lakb.casework.suggestions import add_build, finish_build, save_suggestions
 from lakb.kb.erasure import Erasures
 from lakb.kb.folder import Folder
-from lakb.kb.loading import Loader, count_triples
-from lakb.kb.log import describe_log, read_log
-from lakb.kb.names import Names
-from lakb.kb.triples import frame_of
+from lakb.kb.loading import count_triples, fill
+from lakb.kb.triples import GIVEN, everything
+from lakb.pipeline.assembly import Assembler
 
 Progress = Callable[[str], None]
 """Told the name of each stage as it starts."""
@@ -24,51 +23,53 @@ def finish(
     folder: Folder,
     assembler: Assembler,
     manifest: Mapping[str, Any],
+    contacts: Sequence[Contact],
     progress: Progress = lambda stage: None,
-    afresh: bool = False,
-    amending: bool = False,
+    revising: bool = False,
 ) -> list[str]:
-    """Make current the next build, whose facts are written. Gives the shapes' warnings.
+    """Make the next build current, once its facts are written. Gives the shapes' warnings.
 
-    An amendment adds nothing to the history and is not validated: no shape may block a log entry or an erasure.
+    Args:
+        folder: The knowledge base, whose lock the caller holds.
+        assembler: The ontology and rules.
+        manifest: The new build's date and settings.
+        contacts: Those that go into the graph.
+        progress: Told each stage as it starts.
+        revising: It takes the current build's place in the history, and is not validated, since no shape may
+            block an erasure.
     """
-    current, erasures = folder.manifest(), Erasures.of(folder)
-    number, build = current["build"] + 1, folder.next_build()
-    erasing = current.get("erased", 0) != len(erasures.tokens)
-    if erasing:
-        erasures.purge(folder)
-    # A patched store would keep erased triples in its older files.
-    previous = folder.build(number - 1) if not (afresh or erasing) and folder.intact() else None
+    current, erased = folder.manifest(), len(Erasures.of(folder).tokens)
+    build = folder.next_build()
 
     progress("inferring")
-    assembler.infer(build, log_triples(folder, manifest))
-    loader = Loader(build, previous, folder.scratch)
-    beside = ThreadPoolExecutor(1)
-    try:
+    assembler.infer(build, contacts, manifest)
+    # Oxigraph loads without holding Python's lock, so the store fills while the rules and shapes are applied.
+    store = Store(build / "store")
+    with ThreadPoolExecutor(1) as loader:
         progress("applying rules")
-        started = beside.submit(loader.start)
-        store = assembler.derive(build, manifest["capacity"], folder.scratch)
+        steps = [loader.submit(fill, store, everything(build, GIVEN), folder.scratch)]
+        ranked = assembler.derive(build, contacts, manifest, folder.scratch)
 
         progress("validating and loading")
-        finished = beside.submit(loader.finish)
-        past = None if amending else beside.submit(history.states_in, store, manifest["as_of"])
-        warnings = [] if amending else assembler.validate(build, folder.scratch)
-        state = {"build": number, "triples": count_triples(build), "erased": len(erasures.tokens)}
-        started.result()
-        finished.result()
-        states = past and past.result()
-    finally:
-        beside.shutdown(cancel_futures=True)
+        steps.append(loader.submit(fill, store, everything(build, ["derived"]), folder.scratch))
+        # Each batch leaves files that every lookup must search. Merging them halves the time of a query.
+        steps.append(loader.submit(store.optimize))
+        warnings = [] if revising else assembler.validate(build, folder.scratch)
+        triples = count_triples(build)
+        for step in steps:
+            step.result()
+    # This closes the store, whose files must be final before their checksum is taken.
+    del store
 
     progress("switching")
-    history.settle(folder)
-    if states:
-        state["history"] = history.save_states(folder, states)
-    folder.switch({**manifest, **state}, keep_previous=not erasing)
-    history.settle(folder)
+    casework = Casework(folder.casework)
+    with casework.writing() as database:
+        finish_build(database, current.get("history"))
+        history = current["history"] if revising else add_build(database, manifest["as_of"], ranked.miners)
+        save_suggestions(database, history, ranked.suggestions, ranked.listed)
+    state = {"build": current["build"] + 1, "history": history, "triples": triples, "erased": erased}
+    keep_previous = current.get("erased", 0) == erased
+    folder.switch({**manifest, **state, "contacts": contacts_key(contacts)}, keep_previous)
+    with casework.writing() as database:
+        finish_build(database, history)
     return warnings
-
-
-def log_triples(folder: Folder, manifest: Mapping[str, Any]) -> pl.DataFrame:
-    names = Names(manifest["base_iri"], folder.key())
-    return frame_of(describe_log(read_log(folder), names, date.fromisoformat(manifest["as_of"])))

@@ -12,17 +12,18 @@ from lakb.kb.erasure import Erasures
 from lakb.kb.folder import Folder
 from lakb.mining import load_miners
 from lakb.mining.miner import Miner
+from lakb.pipeline.last_build import last_build
 from lakb.pipeline.request import Request
 from lakb.records.derive import active_days
 from lakb.sources import refuse_if_unusable, survey_sources
 from lakb.sources.catalogue import Catalogue
-from lakb.sources.files import find_files
+from lakb.sources.drafts import draft_maps
 from lakb.sources.reader import Tally
 
 EXAMPLES = 5
 COUNTS = ("students", "staff", "events", "submissions", "scores", "posts")
 
-Entry = dict[str, Any]
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,15 @@ class Inspection:
     tallies: list[Tally]
     unrecognised: dict[str, str]
     """The reason, by the file's name."""
-    runs: list[Entry]
-    matches: list[Entry]
+    runs: list[Row]
+    matches: list[Row]
     notes: list[str]
     error: str | None
     """Why a build would stop, if it would."""
+    drafts: dict[str, str]
+    """Column maps to paste into lakb.toml, by the name of each file that needs one."""
 
-    def as_json(self) -> Entry:
+    def as_json(self) -> Row:
         rest = {name: value for name, value in vars(self).items() if name != "tallies"}
         return {"files": [_file(tally) for tally in self.tallies], **rest}
 
@@ -47,9 +50,12 @@ def inspect_sources(folder: Folder, request: Request) -> Inspection:
     settings, miners = request.settings, load_miners(request.settings.only)
     erasures = Erasures.if_any(folder)
     with tempfile.TemporaryDirectory() as scratch:
-        files = find_files(request.sources, Path(scratch))
-        catalogue = survey_sources(files, settings, Path(scratch, "records"), erasures.among)
+        files = request.files_without_building(Path(scratch), erasures.among)
+        catalogue = survey_sources(
+            files, settings, Path(scratch, "records"), erasures.among, last=last_build(folder)
+        )
         runs = [_run(catalogue, run, request.as_of, miners) for run in catalogue.runs]
+        drafts = draft_maps(files, catalogue)
     try:
         refuse_if_unusable(catalogue)
         error = None
@@ -57,10 +63,12 @@ def inspect_sources(folder: Folder, request: Request) -> Inspection:
         error = str(refusal)
     matches = [asdict(match) | {"unmatched": match.unmatched} for match in catalogue.matches]
     reasons = dict(catalogue.reasons)
-    return Inspection(request.as_of, catalogue.tallies, reasons, runs, matches, catalogue.notes, error)
+    return Inspection(
+        request.as_of, catalogue.tallies, reasons, runs, matches, catalogue.notes, error, drafts
+    )
 
 
-def _file(tally: Tally) -> Entry:
+def _file(tally: Tally) -> Row:
     return {
         **{name: getattr(tally, name) for name in ("file", "format", "rows", "read", "left_out")},
         "rejected": len(tally.rejected),
@@ -68,7 +76,7 @@ def _file(tally: Tally) -> Entry:
     }
 
 
-def _run(catalogue: Catalogue, name: str, as_of: date, miners: Sequence[Miner]) -> Entry:
+def _run(catalogue: Catalogue, name: str, as_of: date, miners: Sequence[Miner]) -> Row:
     """`miners` has null for each one that has its input, and else what would give it that."""
     run = catalogue.load(name, as_of)
     if run is None:

@@ -1,7 +1,11 @@
-"""Give each miner the runs that it has not seen, and shelve what it finds."""
+"""Give each miner the runs that it has not seen, and cache what it finds."""
 
+import logging
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -13,9 +17,9 @@ from lakb.keys import key_of
 from lakb.mining import load_miner, miner_names
 from lakb.mining.miner import Context, Miner, Outline, UnsupportedError
 from lakb.ontology import Ontology
-from lakb.pipeline.lanes import Call, LaneDiedError, Task, run_tasks
-from lakb.pipeline.shelf import Shelf
-from lakb.pipeline.survey import Entry, Surveyed, mining_settings
+from lakb.pipeline.cache import Cache, NotDataError
+from lakb.pipeline.executor import Call, Then, Workers, run_on_cluster
+from lakb.pipeline.survey import Surveyed, mining_settings
 from lakb.pipeline.version import code_version
 from lakb.records import Run
 from lakb.records.findings import Findings, Result, Skipped
@@ -23,8 +27,12 @@ from lakb.settings import Settings
 from lakb.sources.catalogue import Catalogue
 
 T = TypeVar("T")
-Results = dict[tuple[str | None, str], Entry]
+Outcome = str | Skipped
+"""The cache's key for a result. A failure is never cached, so that the next build tries again."""
+Outcomes = dict[tuple[str | None, str], Outcome]
 """By run (None for the institution) and miner."""
+
+logger = logging.getLogger(__name__)
 
 
 def contexts_for(miners: Sequence[Miner], settings: Settings, ontology: Ontology) -> dict[str, Context]:
@@ -41,18 +49,18 @@ def contexts_for(miners: Sequence[Miner], settings: Settings, ontology: Ontology
 
 
 @dataclass(frozen=True)
-class Library:
+class SurveyedInstitution:
     """The institution, as a miner across runs sees it."""
 
     catalogue: Catalogue
     as_of: date
     surveyed: Mapping[str, Surveyed]
-    shelf: Shelf
-    memory: Path
-    """The folder in which each miner has a shelf of its own."""
-    found: Results = field(default_factory=dict)
-    recipe: str = ""
-    used: set[str] = field(default_factory=set)
+    cache: Cache
+    models: Path
+    """The folder in which each miner has a cache of its own."""
+    by_run: Outcomes = field(default_factory=dict)
+    miner_key: str = ""
+    models_used: set[str] = field(default_factory=set)
 
     @property
     def runs(self) -> list[Outline]:
@@ -64,118 +72,148 @@ class Library:
         return loaded
 
     def findings(self, miner: str, run: str) -> Findings | None:
-        result = self.shelf.get(self.found[run, miner].key) if (run, miner) in self.found else None
+        outcome = self.by_run.get((run, miner))
+        result = self.cache[outcome] if isinstance(outcome, str) else None
         return result if isinstance(result, Findings) else None
 
     def remember(self, label: str, runs: Sequence[str], compute: Callable[[], T]) -> T:
-        failed = [place for place, entry in self.found.items() if place[0] in runs and _failed(entry)]
-        self.used.add(key := key_of(self.recipe, label, [self.surveyed[run].content for run in runs], failed))
-        return Shelf(self.memory).remember(key, compute)
+        failed = sorted(
+            place for place, outcome in self.by_run.items() if _failed(outcome) and place[0] in runs
+        )
+        key = key_of(self.miner_key, label, [self.surveyed[run].content for run in runs], failed)
+        self.models_used.add(key)
+        if key in (models := Cache(self.models)):
+            return models[key]
+        value = compute()
+        # A third party's model may be of any class, and is then trained again in each build.
+        with suppress(NotDataError):
+            models.put(key, value)
+        return value
 
 
 class Mining:
-    """One build's mining. Its results go on the library's shelf."""
+    """One build's mining."""
 
-    def __init__(self, library: Library, miners: Sequence[Miner], contexts: Mapping[str, Context]) -> None:
-        self.library, self.miners, self.contexts, self.shelf = library, miners, contexts, library.shelf
-        self.recipes: dict[str, str] = {}
+    def __init__(
+        self, institution: SurveyedInstitution, miners: Sequence[Miner], contexts: Mapping[str, Context]
+    ) -> None:
+        self.institution, self.miners, self.contexts = institution, miners, contexts
+        self.cache, self.by_run = institution.cache, institution.by_run
+        self.miner_keys: dict[str, str] = {}
         for miner in miners:
-            earlier = [self.recipes[name] for name in miner.after]
-            self.recipes[miner.name] = key_of(code_version(), miner.name, contexts[miner.name], earlier)
-        self.across: Results = {}
+            earlier = [self.miner_keys[name] for name in miner.after]
+            self.miner_keys[miner.name] = key_of(code_version(), miner.name, contexts[miner.name], earlier)
         self.keys: set[str] = set()
-        """Everything on the shelf that this build used."""
+        """Everything in the cache that this build used."""
 
-    def run(self, workers: int | None, scheduler: str | None, deliver: Callable[[Results], None]) -> None:
-        """`deliver` gets each miner's results as soon as they are whole, perhaps on another thread."""
-        library = self.library
-        largest_first = sorted(library.surveyed, key=library.catalogue.size, reverse=True)
-        missing = {run: names for run in largest_first if (names := self._missing(run))}
-        by_run = [Task(partial(self._mine, run, names), portable=True) for run, names in missing.items()]
-        across = {
-            miner.name: Task(partial(self._mine_across, miner), by_run if miner.mine or miner.after else ())
-            for miner in self.miners
-            if miner.mine_across
-        }
-        deliveries = [
-            Task(
-                partial(self._deliver, miner.name, deliver),
-                [across[miner.name]] if miner.mine_across else by_run,
-            )
-            for miner in self.miners
-        ]
-        run_tasks([*across.values(), *by_run, *deliveries], workers, scheduler)
-        for stale in {*library.memory.glob("*")} - {library.memory / name for name in across}:
-            shutil.rmtree(stale)
+    def run(self, processes: int | None, scheduler: str | None, deliver: Callable[[Outcomes], None]) -> None:
+        """Mine, and call `deliver` with each miner's outcomes once they are complete."""
+        across = [miner for miner in self.miners if miner.mine_across]
+        missing = self._missing()
+        with closing(Workers(processes)) as workers:
+            # Miners that need no run's findings train the largest models, so they start first.
+            for miner in across:
+                if not (miner.mine or miner.after):
+                    self._mine_across(miner, workers.submit, deliver)
+            calls = self._calls(missing)
+            if scheduler and missing:
+                run_on_cluster(scheduler, calls)
+            for call, then in calls:
+                workers.share(call, then)
+            while not all((run, name) in self.by_run for run, names in missing.items() for name in names):
+                workers.collect()
+            for miner in across:
+                if miner.mine or miner.after:
+                    self._mine_across(miner, workers.share, deliver)
+            for miner in self.miners:
+                if not miner.mine_across:
+                    deliver(self._outcomes_of(miner.name))
+            while workers.pending:
+                workers.collect()
+        for name in set(miner_names()) - {miner.name for miner in across}:
+            shutil.rmtree(self.institution.models / name, ignore_errors=True)
 
-    def _deliver(self, miner: str, deliver: Callable[[Results], None], call: Call) -> None:
-        """Results across runs replace those by run, unless these failed."""
-        found = self.library.found.copy()
-        results = (
-            found | self.across.copy() | {place: entry for place, entry in found.items() if _failed(entry)}
-        )
-        deliver({place: entry for place, entry in results.items() if place[1] == miner})
-
-    def _missing(self, run: str) -> list[str]:
-        """Take what the shelf has for a run, and name the miners that must see it."""
-        missing = []
-        for miner in self.miners:
-            key = self._key(run, miner.name)
-            if reason := self.library.surveyed[run].unmet.get(miner.name):
-                self.library.found[run, miner.name] = self._shelved(key, Skipped(reason))
-            elif miner.mine and (checksum := self.shelf.checksum(key)):
-                self.library.found[run, miner.name] = Entry(key, checksum)
-                self.keys.add(key)
-            elif miner.mine:
-                missing.append(miner.name)
+    def _missing(self) -> dict[str, list[str]]:
+        """Take what the cache has, and give each run with the miners that must see it, the largest run first."""
+        missing: dict[str, list[str]] = {}
+        surveyed = self.institution.surveyed
+        for run in sorted(surveyed, key=self.institution.catalogue.size, reverse=True):
+            for miner in self.miners:
+                if reason := surveyed[run].unmet.get(miner.name):
+                    self.by_run[run, miner.name] = Skipped(reason)
+                elif miner.mine and (key := self._key(run, miner.name)) in self.cache:
+                    self.by_run[run, miner.name] = key
+                    self.keys.add(key)
+                elif miner.mine:
+                    missing.setdefault(run, []).append(miner.name)
+        logger.info("%d of %d runs need mining", len(missing), len(surveyed))
         return missing
 
-    def _mine(self, run: str, names: list[str], call: Call) -> None:
-        wanted = {name for miner in self.miners if miner.name in names for name in miner.after}
-        earlier = {name: found for name in wanted if (found := self.library.findings(name, run))}
-        try:
-            results = call(mine_run, self.library.load(run), {n: self.contexts[n] for n in names}, earlier)
-        except LaneDiedError as error:
-            results = dict.fromkeys(names, Skipped(str(error), failed=True))
-        for name, result in results.items():
-            self.library.found[run, name] = self._shelved(self._key(run, name), result)
+    def _calls(self, missing: Mapping[str, list[str]]) -> Iterator[tuple[Call, Then]]:
+        """Each run is loaded only when its call is taken, so that few are in memory at once."""
+        for run, names in missing.items():
+            wanted = {name for miner in self.miners if miner.name in names for name in miner.after}
+            earlier = {name: found for name in wanted if (found := self.institution.findings(name, run))}
+            contexts = {name: self.contexts[name] for name in names}
+            call = partial(mine_run, self.institution.load(run), contexts, earlier)
+            yield call, partial(self._keep_run, run, names, time.perf_counter())
 
-    def _mine_across(self, miner: Miner, call: Call) -> None:
-        surveyed, recipe = self.library.surveyed, self.recipes[miner.name]
-        inputs = {
-            place: e
-            for place, e in self.library.found.copy().items()
-            if place[1] in (miner.name, *miner.after)
-        }
+    def _keep_run(
+        self, run: str, names: list[str], began: float, results: dict[str, Result] | Skipped
+    ) -> None:
+        logger.info("mined %s in %.1f s: %s", run, time.perf_counter() - began, ", ".join(names))
+        for name in names:
+            result = results if isinstance(results, Skipped) else results[name]
+            self.by_run[run, name] = self._keep(self._key(run, name), result)
+
+    def _mine_across(
+        self, miner: Miner, start: Callable[[Call, Then], None], deliver: Callable[[Outcomes], None]
+    ) -> None:
+        surveyed, miner_key = self.institution.surveyed, self.miner_keys[miner.name]
+        inputs = self._outcomes_of(miner.name, *miner.after)
         contents = [(run.outline, run.content) for run in surveyed.values()]
-        key = key_of(recipe, contents, sorted(entry.key for entry in inputs.values()))
-        entries = self.shelf.get(key) if self.shelf.checksum(key) else None
-        if entries is None or not all(self.shelf.checksum(entry.key) for entry in entries.values()):
-            own = replace(
-                self.library, found=inputs, recipe=recipe, memory=self.library.memory / miner.name, used=set()
-            )
-            try:
-                results = call(mine_institution, miner.name, own, self.contexts[miner.name])
-            except LaneDiedError as error:
-                results = Skipped(str(error), failed=True)
+        key = key_of(miner_key, contents, sorted(place for place in inputs if _failed(inputs[place])))
+
+        def finish(outcomes: Outcomes) -> None:
+            """Results across runs replace those by run, unless these failed."""
+            self.keys |= {key, *(outcome for outcome in outcomes.values() if isinstance(outcome, str))}
+            own = self._outcomes_of(miner.name)
+            deliver(own | outcomes | {place: outcome for place, outcome in own.items() if _failed(outcome)})
+
+        def keep(results: Mapping[str | None, Result] | Skipped) -> None:
+            logger.info("mined across runs: %s", miner.name)
             if isinstance(results, Skipped):
                 results = {run: results for run in surveyed if miner.name not in surveyed[run].unmet}
-            entries = {
-                (run, miner.name): self._shelved(key_of(key, run), found) for run, found in results.items()
+            outcomes = {
+                (run, miner.name): self._keep(key_of(key, run), found) for run, found in results.items()
             }
-            if not any(map(_failed, entries.values())):
-                self.shelf.put(key, entries)
-        self.across |= entries
-        self.keys |= {key, *(entry.key for entry in entries.values())}
+            if not any(map(_failed, outcomes.values())):
+                self.cache.put(key, outcomes)
+            finish(outcomes)
+
+        cached = self.cache.get(key)
+        if cached is not None and all(part in self.cache for part in cached.values()):
+            finish(cached)
+            return
+        models = self.institution.models / miner.name
+        own = replace(self.institution, by_run=inputs, miner_key=miner_key, models=models, models_used=set())
+        start(partial(mine_institution, miner.name, own, self.contexts[miner.name]), keep)
+
+    def _outcomes_of(self, *miners: str) -> Outcomes:
+        return {place: outcome for place, outcome in self.by_run.items() if place[1] in miners}
 
     def _key(self, run: str, miner: str) -> str:
-        return key_of(self.recipes[miner], self.library.surveyed[run].content)
+        return key_of(self.miner_keys[miner], self.institution.surveyed[run].content)
 
-    def _shelved(self, key: str, result: Result) -> Entry:
-        """A failure goes under a key that no build looks for, so the next one tries again."""
-        key = f"failed-{key}" if isinstance(result, Skipped) and result.failed else key
+    def _keep(self, key: str, result: Result) -> Outcome:
+        if isinstance(result, Skipped) and result.failed:
+            return result
+        try:
+            self.cache.put(key, result)
+        except NotDataError as error:
+            return Skipped(f"Its findings cannot be stored: {error}", failed=True)
         self.keys.add(key)
-        return Entry(key, self.shelf.put(key, result))
+        return key
 
 
 def mine_run(run: Run, contexts: Mapping[str, Context], earlier: Mapping[str, Findings]) -> dict[str, Result]:
@@ -185,9 +223,7 @@ def mine_run(run: Run, contexts: Mapping[str, Context], earlier: Mapping[str, Fi
         miner = load_miner(name)
         assert miner.mine is not None
         before = {other: results[other] for other in miner.after if other in results}
-        if failed := [
-            other for other, result in before.items() if isinstance(result, Skipped) and result.failed
-        ]:
+        if failed := [other for other, result in before.items() if _failed(result)]:
             results[name] = Skipped(f"It builds on {failed[0]}, which failed.", failed=True)
         else:
             found = {other: result for other, result in before.items() if isinstance(result, Findings)}
@@ -195,17 +231,19 @@ def mine_run(run: Run, contexts: Mapping[str, Context], earlier: Mapping[str, Fi
     return {name: results[name] for name in contexts}
 
 
-def mine_institution(name: str, library: Library, context: Context) -> Mapping[str | None, Result] | Skipped:
+def mine_institution(
+    name: str, institution: SurveyedInstitution, context: Context
+) -> Mapping[str | None, Result] | Skipped:
     mine = load_miner(name).mine_across
     assert mine is not None
-    results = _attempt(partial(mine, library, context))
-    Shelf(library.memory).keep_only(library.used)
+    results = _attempt(partial(mine, institution, context))
+    Cache(institution.models).keep_only(institution.models_used)
     return results
 
 
 def _attempt(mine: Callable[[], T]) -> T | Skipped:
-    # Its thread pools must be loaded before they can be limited. With one thread each, sums do not depend
-    # on the machine, and lanes do not fight over the cores.
+    # scikit-learn's thread pools must be loaded before they can be limited. With one thread each, sums do not
+    # depend on the machine, and processes do not compete for the cores.
     import sklearn  # noqa: F401
     from threadpoolctl import threadpool_limits
 
@@ -217,8 +255,8 @@ def _attempt(mine: Callable[[], T]) -> T | Skipped:
     except (OSError, LakbError):
         raise
     except Exception as error:
-        return Skipped(f"{type(error).__name__}: {error}", failed=True)
+        return Skipped(f"{type(error).__name__}: {error}", failed=True, traceback=traceback.format_exc())
 
 
-def _failed(entry: Entry) -> bool:
-    return entry.key.startswith("failed-")
+def _failed(outcome: Outcome | Result) -> bool:
+    return isinstance(outcome, Skipped) and outcome.failed

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lakb.kb.assembly import Assembler
 from lakb.kb.folder import Folder
-from lakb.ontology import Knowledge, load_ontology, read_knowledge
+from lakb.ontology import load_ontology, read_knowledge
 from lakb.ontology.consistency import check_consistency
 from lakb.ontology.rules import compile_rules
 from lakb.ontology.unknown_terms import check_terms
 from lakb.pipeline.request import last_request, request_for
-from lakb.queries.library import named_queries
 
 STARTER = Path(__file__).parent / "starter"
 
@@ -25,12 +23,6 @@ def start_project(folder: Path) -> dict[Path, bool]:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(example.read_bytes())
     return written
-
-
-def assembler_for(knowledge: Knowledge, thresholds: dict[str, float]) -> Assembler:
-    """Raises at any fault in the user's files, a query's header included."""
-    named_queries(knowledge.queries)
-    return Assembler(knowledge, thresholds)
 
 
 def check_extension(folder: Folder, config: Path | None, files: Sequence[Path]) -> str:

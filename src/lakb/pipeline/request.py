@@ -12,6 +12,9 @@ from zoneinfo import ZoneInfo
 from lakb.errors import LakbError
 from lakb.kb.folder import Folder
 from lakb.settings import DEFAULT_FILE, Settings, anchored_overrides, laid_over, read_settings
+from lakb.sources import remote
+from lakb.sources.files import SourceFile, find_files
+from lakb.sources.staging import Erased
 
 FILE = "last-build.json"
 TODAY = "today"
@@ -22,11 +25,14 @@ Place = str | os.PathLike[str]
 @dataclass(frozen=True)
 class Request:
     sources: list[Path]
+    """For a URL, the folder that mirrors it."""
+    urls: dict[Path, str]
+    """The URL that each mirror copies."""
     date_asked: str
     """An ISO date, or `today`."""
     as_of: date
-    files: list[Path]
-    """The settings files, the one with the last word last."""
+    settings_files: list[Path]
+    """Each overrides those before it."""
     config: Path | None
     """The one that was named or found in the working folder, which the next build reads again."""
     overrides: dict[str, Any]
@@ -36,13 +42,24 @@ class Request:
 
     def save(self, folder: Folder) -> None:
         saved = {
-            "sources": list(map(str, self.sources)),
+            "sources": [self.urls.get(path, str(path)) for path in self.sources],
             "as_of": self.date_asked,
             "config": self.config and str(self.config),
             "overrides": self.overrides,
             "settings": self.settings.model_dump(mode="json", exclude_unset=True),
         }
         folder.write(FILE, json.dumps(saved, indent=1))
+
+    def check_paths(self) -> None:
+        """Raise if a source is missing, so that a mistyped name makes no knowledge base."""
+        find_files([path for path in self.sources if path not in self.urls and not path.exists()], Path())
+
+    def files_without_building(self, scratch: Path, erased: Erased) -> list[SourceFile]:
+        """The sources' files. A URL is read from its mirror or, if no build has made one, fetched into `scratch`."""
+        unfetched = {mirror: scratch / mirror.name for mirror in self.urls if not mirror.exists()}
+        for mirror, copy in unfetched.items():
+            remote.fetch(self.urls[mirror], copy, self.settings, erased)
+        return find_files([unfetched.get(path, path) for path in self.sources], scratch)
 
 
 def request_for(
@@ -53,32 +70,51 @@ def request_for(
     overrides: Mapping[str, Any],
 ) -> Request:
     """With no sources, whatever is not given is as in the last build. Its settings file is read anew."""
-    named = [sources] if isinstance(sources, str | os.PathLike) else sources
-    paths = [Path(source).absolute() for source in named]
+    named = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     given, notes = anchored_overrides(overrides), []
     file = Path(config).absolute() if config else None
-    if not paths:
+    if not named:
         last = last_request(folder)
         if last is None:
             raise LakbError(f"Name the files or folders to build from: {folder.path} has no build to repeat.")
         notes = _still_pinned(last, as_of, given)
-        paths, as_of = list(map(Path, last["sources"])), as_of or last["as_of"]
+        named, as_of = last["sources"], as_of or last["as_of"]
         file = file or (last["config"] and Path(last["config"]))
         if file and not config and not file.exists():
             file, last["overrides"] = None, last["settings"]
         given = laid_over(last["overrides"], given)
+    paths = [
+        remote.mirror_of(str(s), folder.mirrors) if remote.is_url(s) else Path(s).absolute() for s in named
+    ]
+    urls = {path: str(source) for path, source in zip(paths, named, strict=True) if remote.is_url(source)}
     beside = sorted({found.resolve() for path in paths if (found := path / DEFAULT_FILE).is_file()})
     if len(beside) > 1 and not file:
         raise LakbError(f"Both {beside[0]} and {beside[1]} hold settings. Choose one with --config.")
     file = file or (DEFAULT_FILE.absolute() if DEFAULT_FILE.is_file() else None)
     files = list(dict.fromkeys([*(beside if len(beside) == 1 else []), *([file.resolve()] if file else [])]))
     settings = read_settings(files, given)
+    if settings.scheduler and settings.scheduler != _own_scheduler(folder, paths, config, overrides):
+        notes.append(f"The runs were mined here. To use {settings.scheduler}, name it with --scheduler.")
+        settings = settings.model_copy(update={"scheduler": None})
+        given.pop("scheduler", None)
     day = _day(as_of)
     today = datetime.now(ZoneInfo(settings.timezone)).date()
     notes += _dropped(folder, settings)
-    return Request(
-        paths, day.isoformat() if day else TODAY, day or today, files, file, given, settings, notes
-    )
+    asked = day.isoformat() if day else TODAY
+    return Request(paths, urls, asked, day or today, files, file, given, settings, notes)
+
+
+def _own_scheduler(
+    folder: Folder, sources: list[Path], config: Place | None, overrides: Mapping[str, Any]
+) -> str | None:
+    """The scheduler that this call or the user's own settings file names.
+
+    A scheduler is sent students' records and can run code here, so a knowledge base or a source folder, which
+    may have come from someone else, cannot choose one.
+    """
+    foreign = any(Path.cwd().is_relative_to(path.resolve()) for path in (folder.path, *sources))
+    own = [Path(config)] if config else [DEFAULT_FILE] if DEFAULT_FILE.is_file() and not foreign else []
+    return read_settings(own, overrides).scheduler
 
 
 def _still_pinned(last: Mapping[str, Any], as_of: date | str | None, given: Mapping[str, Any]) -> list[str]:

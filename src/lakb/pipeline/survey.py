@@ -10,7 +10,7 @@ from lakb.errors import LakbError, nearest
 from lakb.kb.backbone import backbone
 from lakb.keys import key_of
 from lakb.mining.miner import Miner, Outline
-from lakb.pipeline.shelf import Shelf
+from lakb.pipeline.cache import Cache
 from lakb.pipeline.version import code_version
 from lakb.records import Run
 from lakb.records.findings import Findings
@@ -22,14 +22,6 @@ MINING_SETTINGS = {"timezone", "start", "marking_days", "pass_mark", "minimum_gr
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A value on the shelf."""
-
-    key: str
-    checksum: str
-
-
-@dataclass(frozen=True)
 class Surveyed:
     outline: Outline
     today: date
@@ -37,9 +29,10 @@ class Surveyed:
     """Changes with the run's records as cut. A finished run's stays the same from night to night."""
     unmet: dict[str, str]
     """Why the run cannot support a miner, by the miner's name."""
-    records: Entry
-    """The run's own tables, as findings."""
+    records: str
+    """The cache's key for the run's own tables, as findings."""
     key: str
+    """The cache's key for this survey."""
 
 
 def mining_settings(settings: Settings) -> Settings:
@@ -47,7 +40,7 @@ def mining_settings(settings: Settings) -> Settings:
 
 
 def survey_runs(
-    catalogue: Catalogue, as_of: date, miners: Sequence[Miner], shelf: Shelf
+    catalogue: Catalogue, as_of: date, miners: Sequence[Miner], cache: Cache
 ) -> dict[str, Surveyed]:
     """The runs that the settings ask for and that had begun by `as_of`."""
     settings = catalogue.settings
@@ -57,9 +50,9 @@ def survey_runs(
     surveyed = {}
     for run in sorted(set(settings.runs or catalogue.runs)):
         key = key_of(run, catalogue.digest(run, as_of), state)
-        found = shelf.get(key) if shelf.checksum(key) else None
-        if not (found and shelf.checksum(found.records.key)) and (loaded := catalogue.load(run, as_of)):
-            shelf.put(key, found := _survey(loaded, miners, shelf, key))
+        found = cache.get(key)
+        if not (found and found.records in cache) and (loaded := catalogue.load(run, as_of)):
+            cache.put(key, found := _survey(loaded, miners, cache, key))
         if found:
             surveyed[run] = found
     if not surveyed:
@@ -69,7 +62,7 @@ def survey_runs(
     return surveyed
 
 
-def _survey(run: Run, miners: Sequence[Miner], shelf: Shelf, key: str) -> Surveyed:
+def _survey(run: Run, miners: Sequence[Miner], cache: Cache, key: str) -> Surveyed:
     facts = [
         value
         for field in fields(run)
@@ -78,8 +71,9 @@ def _survey(run: Run, miners: Sequence[Miner], shelf: Shelf, key: str) -> Survey
     tables = [(frame.columns, len(frame), _unordered_hash(frame)) for _, frame in run.known]
     content = key_of(facts, tables)
     unmet = {miner.name: reason for miner in miners if (reason := miner.unmet(run))}
-    place = key_of("records", content, code_version())
-    records = Entry(place, shelf.checksum(place) or shelf.put(place, Findings(backbone(run))))
+    records = key_of("records", content, code_version())
+    if records not in cache:
+        cache.put(records, Findings(backbone(run)))
     return Surveyed(Outline(run.id, run.course, run.live, run.day), run.today, content, unmet, records, key)
 
 

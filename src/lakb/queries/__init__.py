@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any
 
 from pyoxigraph import Store
 
+from lakb.casework.database import Casework
+from lakb.casework.migration import convert, upgrade
 from lakb.errors import LakbError
-from lakb.kb.folder import Folder
+from lakb.kb.folder import FORMAT, Folder
 from lakb.kb.names import Names
 from lakb.ontology import read_text, stored_knowledge
 from lakb.queries.library import Query, named_queries, parse_query
@@ -26,10 +29,17 @@ if TYPE_CHECKING:
 
 
 class KnowledgeBase:
-    """A knowledge base, open for reading. Each call answers from the latest finished build."""
+    """A knowledge base, open for reading. Each call answers from the latest build and the latest contacts."""
 
     def __init__(self, folder: Folder) -> None:
-        self.folder = folder
+        self.folder, self.casework = folder, Casework(folder.casework)
+        if folder.built()["lakb_format"] < FORMAT and not os.access(folder.path, os.W_OK):
+            # An archived folder cannot be migrated, so its casework is converted for as long as it is open.
+            self._converted = TemporaryDirectory()
+            self.casework = Casework(Path(self._converted.name, folder.casework.name))
+            convert(folder, self.casework.path)
+        else:
+            upgrade(folder)
         self._snapshot = self._open()
 
     def __repr__(self) -> str:
@@ -41,12 +51,17 @@ class KnowledgeBase:
 
     def now(self) -> Snapshot:
         """The current build. Hold on to it to ask several questions of the same one."""
-        if self.folder.built()["seal"] != self._snapshot.manifest["seal"]:
+        if self.folder.built()["checksum"] != self._snapshot.manifest["checksum"]:
             self._snapshot = self._open()
         return self._snapshot
 
     def query(self, query: str | os.PathLike[str], /, **parameters: Any) -> pandas.DataFrame:
-        """Run a named query, a `.rq` file or SPARQL text. A CONSTRUCT gives a row for each triple."""
+        """Run a named query, a `.rq` file or SPARQL text. A CONSTRUCT gives a row for each triple.
+
+        Args:
+            query: The name, the path or the text.
+            parameters: A value for any of the query's parameters or, if it declares none, of its variables.
+        """
         import pandas
 
         columns, rows = tabulated(self.now().solve(self.find(query), parameters))
@@ -56,20 +71,33 @@ class KnowledgeBase:
         """As `query`, but a list of dicts, and without loading pandas."""
         return self.now().rows(self.find(query), **parameters)
 
-    def profile(self, student: str) -> dict[str, Any]:
-        """One student's standing, findings, actions and evidence, as `lakb profile --format json` gives them."""
+    def profile(self, student: str, run: str | None = None) -> dict[str, Any]:
+        """One student's standing, findings, actions and evidence, as `lakb profile --format json` gives them.
+
+        Args:
+            student: The student's id, in any letter case.
+            run: Only their enrolment in this run.
+        """
         from lakb.queries.profile import profile_of
 
-        return profile_of(self.now(), str(student), self.folder)
+        return profile_of(self.now(), str(student), run)
 
     def diff(self, run: str | None = None) -> list[dict[str, Any]]:
-        """Who is newly flagged, who recovered, and whose risk moved since the build before."""
+        """Who is newly flagged, who recovered, and whose risk moved since the build before.
+
+        Args:
+            run: Only this run.
+        """
         from lakb.queries.changes import changes
 
-        return changes(self.now(), self.folder, run).rows
+        return changes(self.now(), run).rows
 
     def validate(self, shapes: Sequence[str | os.PathLike[str]] = ()) -> Report:
-        """Check the graph against its shapes, and against those in the given Turtle files."""
+        """Check the build's graph against its shapes.
+
+        Args:
+            shapes: Turtle files with more shapes to check.
+        """
         from lakb.queries.checks import validate_build
 
         return validate_build(self.folder, self.now().manifest, list(map(Path, shapes)))
@@ -83,23 +111,38 @@ class KnowledgeBase:
         identified: bool = False,
         aggregate: bool = False,
     ) -> None:
-        """Write linked data, or with the format `gexf` the forum network. A file's suffix gives the format.
+        """Write linked data, or the forum network. By default people go by pseudonyms.
 
-        By default people go by pseudonyms, and only shareable properties are written. `identified` writes
-        everything. `aggregate` leaves out individuals, and groups below the minimum size.
+        Args:
+            target: A path or a binary stream.
+            format: turtle, ntriples, nquads, trig, jsonld, rdfxml or, for the network, gexf. The default goes by
+                the path's suffix, and is otherwise turtle.
+            run: Only this run.
+            identified: Write everything, and not only what the ontology marks as shareable.
+            aggregate: Leave out individuals, and groups below the minimum size.
         """
         from lakb.queries.export import export, scope_of
 
         export(self, target, format, run, scope_of(identified, aggregate))
 
     def to_rdflib(self, run: str | None = None, identified: bool = True) -> rdflib.Graph:
-        """The graph, or one run's part of it, in memory. Like a query, it holds ids unless told not to."""
+        """The graph, in memory.
+
+        Args:
+            run: Only this run's part.
+            identified: Hold everything, as a query would. Otherwise it is the default export.
+        """
         from lakb.queries.export import scope_of, to_rdflib
 
         return to_rdflib(self, run, scope_of(identified, False))
 
     def to_networkx(self, run: str | None = None, identified: bool = True) -> networkx.Graph:
-        """A run's forum network, with each person's measures."""
+        """The forum network, with each person's measures.
+
+        Args:
+            run: Only this run's. With several runs, a node is a pair of the run and the person.
+            identified: Name people by their ids. Otherwise they go by pseudonyms.
+        """
         from lakb.queries.network import to_networkx
 
         return to_networkx(self, run, identified)
@@ -118,7 +161,7 @@ class KnowledgeBase:
         build = self.folder.build(manifest["build"])
         try:
             queries = named_queries(stored_knowledge(build)[0].queries)
-            return Snapshot(Store.read_only(str(build / "store")), manifest, queries)
+            return Snapshot(Store.read_only(str(build / "store")), manifest, queries, self.casework)
         except (OSError, RuntimeError, ValueError) as error:
             if self.folder.built() != manifest:
                 return self._open()

@@ -5,10 +5,8 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
+from lakb.casework.suggestions import Suggestion, last_builds
 from lakb.errors import LakbError
-from lakb.kb.folder import Folder
-from lakb.kb.history import State, last_builds
-from lakb.kb.names import PERSON
 from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
 
@@ -32,21 +30,22 @@ class Changes:
     rows: list[dict[str, Any]]
 
 
-def changes(snapshot: Snapshot, folder: Folder, run: str | None) -> Changes:
-    if run is not None:
-        snapshot.run(run)
-    builds = last_builds(folder, snapshot.manifest["history"])
+def changes(snapshot: Snapshot, run: str | None) -> Changes:
+    assert snapshot.casework is not None
+    run = None if run is None else snapshot.run_id(run)
+    with snapshot.casework.reading() as database:
+        builds = last_builds(database, snapshot.manifest["history"])
     if len(builds) < 2:
         raise LakbError(
             "There is no earlier build to compare with. Build again with newer sources or a later date."
         )
-    after, before = ({(s.run, s.pseudonym): s for s in build.states} for build in builds)
+    after, before = ({(s.run, s.pseudonym): s for s in build.suggestions} for build in builds)
     lacking = {run for run, _ in builds[1].miners - builds[0].miners}
     rows = []
     for key in before.keys() | after.keys():
         old, new = before.get(key), after.get(key)
         if run in (None, key[0]) and (change := _change(old, new, key[0] in lacking)):
-            student = snapshot.text(NamedNode(snapshot.manifest["base_iri"] + PERSON + key[1]), LAKB.personId)
+            student = snapshot.text(NamedNode(snapshot.iris.person(key[1])), LAKB.personId)
             flags = ", ".join(change[1])
             rows += (
                 [(key[0], student, change[0], old and old.risk, new and new.risk, flags)] if student else []
@@ -55,17 +54,17 @@ def changes(snapshot: Snapshot, folder: Folder, run: str | None) -> Changes:
     return Changes(builds[1].as_of, builds[0].as_of, [dict(zip(COLUMNS, row, strict=True)) for row in rows])
 
 
-def _change(old: State | None, new: State | None, lacking: bool) -> tuple[str, list[str]] | None:
+def _change(old: Suggestion | None, new: Suggestion | None, lacking: bool) -> tuple[str, list[str]] | None:
     """What happened, and the flags that it concerns. `lacking`: a miner that ran before did not."""
-    were = old.flags if old else []
+    were = old.rules if old else []
     if new is None:
         # Someone who withdrew has no flags either, and must not pass for recovered.
         return ("no longer current", were) if were else None
-    if new.flags and not were:
-        return "newly flagged", new.flags
-    if were and not new.flags:
+    if new.rules and not were:
+        return "newly flagged", new.rules
+    if were and not new.rules:
         return "not assessed" if lacking else "recovered", were
-    if added := sorted(set(new.flags) - set(were)):
+    if added := sorted(set(new.rules) - set(were)):
         return "more flags", added
     if (
         old
@@ -73,5 +72,5 @@ def _change(old: State | None, new: State | None, lacking: bool) -> tuple[str, l
         and new.risk is not None
         and round(abs(new.risk - old.risk), 6) >= RISK_STEP
     ):
-        return "risk rose" if new.risk > old.risk else "risk fell", new.flags
+        return "risk rose" if new.risk > old.risk else "risk fell", new.rules
     return None

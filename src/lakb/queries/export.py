@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import IO, TYPE_CHECKING
 
 from pyoxigraph import RdfFormat
 
 from lakb.errors import LakbError, nearest
+from lakb.files import private_file
+from lakb.queries.casework import CurrentCasework
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,9 +40,9 @@ def triples_of(kb: KnowledgeBase, run: str | None, scope: str) -> pl.DataFrame:
     from lakb.kb.export import exported
 
     snapshot = kb.now()
-    if run is not None:
-        snapshot.run(run)
-    return exported(kb.folder.build(snapshot.manifest["build"]), snapshot.manifest, scope, run)
+    run = None if run is None else snapshot.run_id(run)
+    casework = CurrentCasework.read(snapshot, run).triples() if scope == "identified" else ()
+    return exported(kb.folder.build(snapshot.manifest["build"]), snapshot.manifest, scope, run, casework)
 
 
 def export(
@@ -80,22 +79,3 @@ def to_rdflib(kb: KnowledgeBase, run: str | None, scope: str) -> rdflib.Graph:
     for prefix, namespace in PREFIXES.items():
         graph.bind(prefix, namespace)
     return graph
-
-
-@contextmanager
-def private_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file that only its owner can read, and that replaces `path` once it is whole."""
-    if path.exists() and not path.is_file():
-        with path.open("wb") as device:
-            yield device
-        return
-    path = path.resolve()
-    if not path.parent.is_dir():
-        raise LakbError(f"{path.parent}: no such folder.")
-    with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
-        try:
-            yield draft.file
-            draft.close()
-            Path(draft.name).replace(path)
-        finally:
-            Path(draft.name).unlink(missing_ok=True)

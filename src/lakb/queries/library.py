@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +99,7 @@ def parse_query(text: str, name: str = "The query") -> Query:
     return Query(name, " ".join(description), parameters, text)
 
 
+@cache
 def shipped_queries(folder: str) -> dict[str, Query]:
     files = sorted((HOME / folder).glob("*.rq"))
     return {file.stem: parse_query(file.read_text(encoding="utf-8"), file.stem) for file in files}

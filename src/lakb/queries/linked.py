@@ -7,8 +7,9 @@ from typing import Any
 
 from pyoxigraph import NamedNode, Quad, RdfFormat, serialize
 
-from lakb.errors import LakbError
-from lakb.ontology.terms import LAKB, RDF, RDFS
+from lakb.kb.names import pseudonym_in
+from lakb.ontology.terms import LAKB, RDF, RDFS, WORKLIST_TERMS
+from lakb.queries.casework import casework_graph
 from lakb.queries.snapshot import Snapshot
 
 CONTEXT = Path(__file__).with_name("context.jsonld")
@@ -20,7 +21,7 @@ def linked_profile(snapshot: Snapshot, student: str, run: str | None = None) -> 
     from pyld import jsonld
 
     person = snapshot.person(student)
-    quads = _statements(snapshot, person, enrolments_of(snapshot, student, run))
+    quads = _statements(snapshot, person, snapshot.enrolments(person, run))
     text = (serialize(quads, format=RdfFormat.N_QUADS) or b"").decode()
     flat = jsonld.from_rdf(text, {"useNativeTypes": True})
     frame = json.loads(CONTEXT.read_bytes()) | {
@@ -30,26 +31,14 @@ def linked_profile(snapshot: Snapshot, student: str, run: str | None = None) -> 
     return jsonld.frame(flat, frame, {"embed": "@always", "omitDefault": True})
 
 
-def enrolments_of(snapshot: Snapshot, student: str, run: str | None) -> list[NamedNode]:
-    enrolments = snapshot.subjects(LAKB.person, snapshot.person(student))
-    if run is not None:
-        enrolments = [node for node in enrolments if snapshot.one(node, LAKB.inRun) == snapshot.run(run)]
-        if not enrolments:
-            raise LakbError(f"{student} is not in {run!r}.")
-    return enrolments
-
-
-def _statements(snapshot: Snapshot, person: NamedNode, enrolments: list[NamedNode]) -> Iterator[Quad]:
+def _statements(snapshot: Snapshot, person: NamedNode, by_run: dict[str, NamedNode]) -> Iterator[Quad]:
     """All that is said of the student. What they point to gets only its name, so nobody else comes in."""
-    about = (LAKB.about, LAKB.loggedFor)
-    own = [
-        person,
-        *enrolments,
-        *(s for node in enrolments for link in about for s in snapshot.subjects(link, node)),
-    ]
-    quads = sorted(
-        (quad for node in own for quad in snapshot.store.quads_for_pattern(node, None, None)), key=str
-    )
+    casework, enrolments = casework_graph(snapshot, by_run, pseudonym_in(person.value)), by_run.values()
+    own = [person, *enrolments, *(s for node in enrolments for s in snapshot.subjects(LAKB.about, node))]
+    entries = [entry for node in enrolments for entry in casework.subjects(LAKB.loggedFor, node)]
+    built = (quad for node in own for quad in snapshot.store.quads_for_pattern(node, None, None))
+    current = (quad for node in own + entries for quad in casework.store.quads_for_pattern(node, None, None))
+    quads = sorted({*current, *(quad for quad in built if quad.predicate not in WORKLIST_TERMS)}, key=str)
     yield from quads
     linked = {q.object for q in quads if isinstance(q.object, NamedNode) and q.predicate != RDF.type}
     for node in sorted(linked - set(own), key=str):

@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from lakb.errors import LakbError
-from lakb.kb.names import PSEUDONYM_LENGTH
+from lakb.kb.names import pseudonym_in
 from lakb.queries import KnowledgeBase
 from lakb.queries.library import parse_query
 from lakb.queries.snapshot import Snapshot
@@ -55,9 +55,7 @@ def _add_people(
 ) -> dict[str, Hashable]:
     """Add a run's people, and return their nodes by id, in the graph's order."""
     known = {row["person"]: row for row in snapshot.rows(PEOPLE, run=run)}
-    shown = {
-        person: person if identified else row["iri"][-PSEUDONYM_LENGTH:] for person, row in known.items()
-    }
+    shown = {person: person if identified else pseudonym_in(row["iri"]) for person, row in known.items()}
     nodes: dict[str, Hashable] = {}
     # The query orders equals by id, and that order would tell who is behind a pseudonym.
     for row in sorted(snapshot.rows(snapshot.find("network"), run=run), key=lambda row: shown[row["person"]]):

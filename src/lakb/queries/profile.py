@@ -7,11 +7,13 @@ from weakref import WeakKeyDictionary, proxy
 
 from pyoxigraph import NamedNode
 
-from lakb.kb.folder import Folder
-from lakb.kb.history import trend
-from lakb.kb.names import PSEUDONYM_LENGTH
+from lakb.casework.contacts import NO_ACTION
+from lakb.casework.suggestions import trend
+from lakb.kb.names import pseudonym_in
+from lakb.ontology.graph import Graph
 from lakb.ontology.sparql import Sparql
 from lakb.ontology.terms import ATTR, LAKB, OWL, PREFIXES, RDF
+from lakb.queries.casework import casework_graph
 from lakb.queries.evidence import Explainer
 from lakb.queries.library import shipped_queries
 from lakb.queries.results import value_of
@@ -22,34 +24,25 @@ _PLACEHOLDER = NamedNode("urn:lakb:enrolment")
 _EXPLAINERS: WeakKeyDictionary[Snapshot, Explainer] = WeakKeyDictionary()
 
 
-def profile_of(snapshot: Snapshot, student: str, folder: Folder | None = None) -> dict[str, Any]:
-    """Plain JSON values. The trend comes from the `folder`'s history, so without one it is empty."""
-    person, manifest = snapshot.person(student), snapshot.manifest
-    enrolments = [_enrolment(snapshot, node) for node in snapshot.subjects(LAKB.person, person)]
+def profile_of(snapshot: Snapshot, student: str, run: str | None = None) -> dict[str, Any]:
+    """Plain JSON values, for all of a student's enrolments or for that in `run`."""
+    person = snapshot.person(student)
+    nodes = snapshot.enrolments(person, run)
+    casework = casework_graph(snapshot, nodes, pseudonym_in(person.value))
+    enrolments = [_enrolment(snapshot, casework, node) for node in nodes.values()]
     enrolments.sort(key=lambda enrolment: (str(enrolment["start"]), enrolment["run"]), reverse=True)
     enrolments.sort(key=lambda enrolment: not enrolment["current"])
-    past = (
-        trend(folder, manifest["history"], manifest["as_of"], person.value[-PSEUDONYM_LENGTH:])
-        if folder
-        else []
-    )
-    for enrolment in enrolments:
-        enrolment["trend"] = [
-            {"as_of": day, "risk": state.risk, "recent_events": state.recent_events, "flags": state.flags}
-            for day, state in past
-            if state.run == enrolment["run"]
-        ]
     profile = {
-        "student": student,
+        "student": snapshot.text(person, LAKB.personId),
         "name": next((enrolment["name"] for enrolment in enrolments if enrolment["name"]), None),
         "iri": person.value,
-        "as_of": manifest["as_of"],
+        "as_of": snapshot.manifest["as_of"],
         "enrolments": enrolments,
     }
     return json.loads(json.dumps(profile, default=str))
 
 
-def _enrolment(graph: Snapshot, node: NamedNode) -> dict[str, Any]:
+def _enrolment(graph: Snapshot, casework: Graph, node: NamedNode) -> dict[str, Any]:
     def value(subject: NamedNode, name: str) -> Any:
         return value_of(graph.one(subject, LAKB[name]))
 
@@ -66,19 +59,11 @@ def _enrolment(graph: Snapshot, node: NamedNode) -> dict[str, Any]:
             "rule": label(action, "rule"),
             "priority": value(action, "priority"),
             "reason": " ".join(reason.value for reason in graph.objects(action, LAKB.reason)),
-            "snoozed": bool(value(action, "snoozed")),
+            "snoozed": bool(casework.one(action, LAKB.snoozed)),
             "evidence": explainer.of_action(action, node),
         }
         for action in graph.subjects(LAKB.about, node)
         if LAKB.Action in graph.objects(action, RDF.type)
-    ]
-    log = [
-        {
-            "on": value(entry, "takenOn"),
-            "action": label(entry, "actionTaken"),
-            "note": value(entry, "staffNote"),
-        }
-        for entry in graph.subjects(LAKB.loggedFor, node)
     ]
     facts = graph.store.quads_for_pattern(node, None, None)
     return {
@@ -97,7 +82,8 @@ def _enrolment(graph: Snapshot, node: NamedNode) -> dict[str, Any]:
         "outcome": label(node, "outcome"),
         "grade": value(node, "grade"),
         "risk": value(node, "risk"),
-        "worklist_rank": value(node, "worklistRank"),
+        "worklist_rank": value_of(casework.one(node, LAKB.worklistRank)),
+        "worklist_status": casework.text(node, LAKB.worklistStatus),
         "attributes": dict(
             sorted((graph.label(q.predicate), value_of(q.object)) for q in facts if q.predicate in ATTR)
         ),
@@ -110,13 +96,44 @@ def _enrolment(graph: Snapshot, node: NamedNode) -> dict[str, Any]:
             if kind not in _PLAIN_CLASSES
         ],
         "sections": _sections(graph, node),
-        "log": sorted(log, key=lambda entry: entry["on"]),
+        "log": log_of(graph, casework, node),
         "failed_miners": [
             graph.text(mining, LAKB.miner)
             for mining in graph.subjects(LAKB.failedBecause)
             if graph.one(mining, LAKB.inRun) == run
         ],
+        "trend": _trend(graph, value(run, "runId"), node),
     }
+
+
+def log_of(graph: Snapshot, casework: Graph, enrolment: NamedNode) -> list[dict[str, Any]]:
+    """An enrolment's contacts, oldest first."""
+    entries = casework.subjects(LAKB.loggedFor, enrolment)
+    return [
+        {
+            "on": casework.text(entry, LAKB.takenOn),
+            "action": ", ".join(sorted(map(graph.label, casework.objects(entry, LAKB.actionTaken))))
+            or NO_ACTION,
+            "note": casework.text(entry, LAKB.staffNote),
+            "by": casework.text(entry, LAKB.takenBy),
+            "result": casework.text(entry, LAKB.contactResult),
+            "id": casework.text(entry, LAKB.entryId),
+        }
+        for entry in sorted(entries, key=lambda entry: value_of(casework.one(entry, LAKB.entryNumber)))
+    ]
+
+
+def _trend(graph: Snapshot, run: str, enrolment: NamedNode) -> list[dict[str, Any]]:
+    if graph.casework is None:
+        return []
+    with graph.casework.reading() as database:
+        past = trend(
+            database, graph.manifest["history"], graph.manifest["as_of"], run, pseudonym_in(enrolment.value)
+        )
+    return [
+        {"as_of": day, "risk": then.risk, "recent_events": then.recent_events, "flags": then.rules}
+        for day, then in past
+    ]
 
 
 def _sections(graph: Snapshot, enrolment: NamedNode) -> list[dict[str, Any]]:

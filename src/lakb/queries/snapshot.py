@@ -7,11 +7,15 @@ from typing import Any
 
 from pyoxigraph import Literal, NamedNode, Store
 
+from lakb.casework.contacts import contacts_key, read_contacts
+from lakb.casework.database import Casework
 from lakb.errors import LakbError, nearest
+from lakb.kb.names import Iris
 from lakb.ontology.graph import Graph
 from lakb.ontology.sparql import Sparql
-from lakb.ontology.terms import ATTR, LAKB, OWL, PREFIXES, RDF, local_name
+from lakb.ontology.terms import ATTR, LAKB, OWL, PREFIXES, RDF, WORKLIST_TERMS, local_name
 from lakb.ontology.unknown_terms import unknown_term
+from lakb.queries.casework import LIVE_QUERIES, is_live, store_for
 from lakb.queries.library import Query, parse_query
 from lakb.queries.results import Results, tabulated, value_of
 from lakb.text import xml_safe
@@ -20,11 +24,21 @@ MAX_COMPARED = 2000
 
 
 class Snapshot(Graph):
-    """A store that does not change, with the named queries that go with it."""
+    """A store that does not change, with the named queries and the casework that go with it.
 
-    def __init__(self, store: Store, manifest: dict[str, Any], queries: Mapping[str, Query]) -> None:
+    An export has no `casework`: its worklists are those in its own triples.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        manifest: dict[str, Any],
+        queries: Mapping[str, Query],
+        casework: Casework | None = None,
+    ) -> None:
         super().__init__(store)
-        self.manifest, self.queries = manifest, queries
+        self.manifest, self.queries, self.casework = manifest, queries, casework
+        self.iris = Iris(manifest["base_iri"])
 
     @cached_property
     def runs(self) -> dict[str, NamedNode]:
@@ -43,20 +57,40 @@ class Snapshot(Graph):
         """Oxigraph's own results for a query, which cannot write and cannot reach the network."""
         query = self.find(query) if isinstance(query, str) else query
         terms = query.terms(parameters or {})
-        for name, check in (("run", self.run), ("student", self.person), ("person", self.person)):
+        for name in ("run", "student", "person"):
             if isinstance(term := terms.get(name), Literal):
-                check(term.value)
+                node = self.run(term.value) if name == "run" else self.person(term.value)
+                terms[name] = self.one(node, LAKB.runId if name == "run" else LAKB.personId)
+        store = self.store
+        if self.casework and is_live(query):
+            run, student = (terms[name].value if name in terms else None for name in ("run", "student"))
+            store = store_for(self, query.name, run, student)
         sparql = Sparql(query.text)
         with sparql.faults_named(query.name):
             # With parameters it is parsed as written first, so that errors are placed in the user's own text.
             sparql.parse() if terms else sparql.check()
-            return self.store.query(sparql.bound(terms), prefixes=PREFIXES)
+            return store.query(sparql.bound(terms), prefixes=PREFIXES)
 
     def rows(self, query: str | Query, /, **parameters: Any) -> list[dict[str, Any]]:
         columns, rows = tabulated(self.solve(query, parameters))
         return [dict(zip(columns, map(value_of, row), strict=True)) for row in rows]
 
-    def misspelt(self, query: Query) -> list[str]:
+    def notes_on(self, query: Query) -> list[str]:
+        """What may make the query's answer other than its writer expects."""
+        return [*self._unknown_terms(query), *self._contacts_unseen(query)]
+
+    def _contacts_unseen(self, query: Query) -> list[str]:
+        terms = {term.value for term in (*WORKLIST_TERMS, LAKB.LogEntry, LAKB.loggedFor)}
+        if not self.casework or is_live(query) or terms.isdisjoint(Sparql(query.text).used()):
+            return []
+        with self.casework.reading() as database:
+            if contacts_key(read_contacts(database)) == self.manifest.get("contacts"):
+                return []
+        return [
+            f"This shows contacts as of the last build. The queries {', '.join(LIVE_QUERIES)} show them now."
+        ]
+
+    def _unknown_terms(self, query: Query) -> list[str]:
         """A sentence for each of the query's `lakb:` and `attr:` terms that does not exist, and so matches nothing."""
         named = Sparql(query.text).used()
         ours = sorted(iri for iri in named if iri.startswith((LAKB.iri, ATTR.iri)) and local_name(iri))
@@ -66,15 +100,54 @@ class Snapshot(Graph):
         return [str(unknown_term(iri, known, query.name)) for iri in unknown]
 
     def run(self, run: str) -> NamedNode:
-        if run not in self.runs:
-            hint = nearest(run, self.runs) or " `lakb query runs` lists them."
-            raise LakbError(f"There is no run called {run!r}.{hint}")
-        return self.runs[run]
+        """The node of the run with this id, in any letter case where that is unambiguous."""
+        if run in self.runs:
+            return self.runs[run]
+        if len(alike := [node for id_, node in self.runs.items() if id_.casefold() == run.casefold()]) == 1:
+            return alike[0]
+        hint = nearest(run, self.runs) or " `lakb query runs` lists them."
+        raise LakbError(f"There is no run called {run!r}.{hint}")
+
+    def run_id(self, run: str) -> str:
+        """The run's id in its own letter case."""
+        return self.one(self.run(run), LAKB.runId).value
+
+    def enrolments(self, person: NamedNode, run: str | None = None) -> dict[str, NamedNode]:
+        """A person's enrolments by run: all of them, or that in `run`, which they must have."""
+        found = {
+            self.one(self.one(node, LAKB.inRun), LAKB.runId).value: node
+            for node in self.subjects(LAKB.person, person)
+        }
+        if run is None:
+            return dict(sorted(found.items()))
+        if not (
+            alike := [run] if run in found else [id_ for id_ in found if id_.casefold() == run.casefold()]
+        ):
+            student = self.text(person, LAKB.personId)
+            raise LakbError(f"{student} is not in {run!r}, but in {', '.join(sorted(found))}.")
+        return {id_: found[id_] for id_ in alike}
+
+    def people_with_id(self, id_: str) -> list[NamedNode]:
+        """The person with exactly this id, or else all who have it in another letter case."""
+        exact = self.subjects(LAKB.personId, Literal(xml_safe(id_)))
+        return exact or self._people_by_folded_id.get(id_.strip().casefold(), [])
+
+    @cached_property
+    def _people_by_folded_id(self) -> dict[str, list[Any]]:
+        people: dict[str, list[Any]] = {}
+        quads: Any = self.store.quads_for_pattern(None, LAKB.personId, None)
+        for quad in quads:
+            people.setdefault(quad.object.value.casefold(), []).append(quad.subject)
+        return people
 
     def person(self, person: str) -> NamedNode:
-        """The node of the person with this id."""
-        for node in self.subjects(LAKB.personId, Literal(xml_safe(person))):
-            return node
+        """The node of the person with this id, in any letter case where that is unambiguous."""
+        found = self.people_with_id(person)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            spellings = " or ".join(sorted(repr(self.text(node, LAKB.personId)) for node in found))
+            raise LakbError(f"The id {person!r} could be {spellings}. Give it in its own letter case.")
         ids = (id_.value for _, id_ in self.links(LAKB.personId))
         folded = person.casefold()
         # Comparing with every id of a university would take seconds.

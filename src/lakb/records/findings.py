@@ -54,6 +54,7 @@ class Skipped:
     reason: str
     failed: bool = False
     """The miner raised an error, as opposed to the data not supporting it."""
+    traceback: str | None = None
 
 
 Result = Findings | Skipped

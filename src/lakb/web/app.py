@@ -83,8 +83,6 @@ def application(folder: Folder, service: Service) -> Starlette:
 class _Handlers:
     def __init__(self, folder: Folder, service: Service) -> None:
         self.store_views = store_views = StoreViewProvider(folder, service.pseudonymous)
-        self.pseudonymous = service.pseudonymous
-        self.history = None if service.pseudonymous else folder
         self.page_executor = Executor(store_views, service.workers, PAGE_LIMITS)
         self.query_executor = Executor(
             store_views, service.workers, Limits(service.seconds, service.memory_megabytes * MEGABYTE)
@@ -122,17 +120,15 @@ class _Handlers:
         return await self._query(request, job)
 
     async def page(self, view: str, request: Request) -> Response:
-        job = partial(pages.page, pseudonymous=self.pseudonymous, name=view, parameters=_parameters(request))
+        job = partial(pages.page, name=view, parameters=_parameters(request))
         return await self._page(job)
 
     async def student(self, request: Request) -> Response:
-        job = partial(
-            pages.profile, history=self.history, parameters=_parameters(request), accept=_accept(request)
-        )
+        job = partial(pages.profile, parameters=_parameters(request), accept=_accept(request))
         return await self._page(job)
 
     async def ontology(self, request: Request) -> Response:
-        job = partial(resources.describe_ontology, pseudonymous=self.pseudonymous, accept=_accept(request))
+        job = partial(resources.describe_ontology, accept=_accept(request))
         return await self._page(job)
 
     async def resource(self, request: Request) -> Response:
@@ -145,9 +141,7 @@ class _Handlers:
             iri = LAKB.iri + path_parameters["term"]
         else:
             iri = _parameters(request).get("iri", "")
-        job = partial(
-            resources.describe_resource, pseudonymous=self.pseudonymous, iri=iri, accept=_accept(request)
-        )
+        job = partial(resources.describe_resource, iri=iri, accept=_accept(request))
         return await self._page(job)
 
     async def _page(self, job: Job) -> Response:

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from http import HTTPStatus
 
 from lakb.errors import LakbError
-from lakb.kb.folder import Folder
-from lakb.queries.linked import enrolments_of, linked_profile
+from lakb.queries.linked import linked_profile
 from lakb.queries.snapshot import Snapshot
 from lakb.web.rendering import render_page
 from lakb.web.replies import HTML, JSON, RefusedError, Reply, negotiate
@@ -20,39 +19,41 @@ from lakb.web.views.students import search
 JSON_LD = "application/ld+json"
 
 
-def page(snapshot: Snapshot, pseudonymous: bool, name: str, parameters: Mapping[str, str]) -> Reply:
-    """The page of the view `name`, given the `parameters` of its address. `pseudonymous` is as in `html`."""
-    return html(snapshot, pseudonymous, _view(snapshot, name, parameters))
+def page(snapshot: Snapshot, name: str, parameters: Mapping[str, str]) -> Reply:
+    """The page of the view `name`, given the `parameters` of its address."""
+    return html(snapshot, _view(snapshot, name, parameters))
 
 
-def profile(snapshot: Snapshot, history: Folder | None, parameters: Mapping[str, str], accept: str) -> Reply:
+def profile(snapshot: Snapshot, parameters: Mapping[str, str], accept: str) -> Reply:
     """A student's profile as a page, JSON or framed JSON-LD, whichever the `accept` header asks for.
 
-    `parameters` hold the student's `id`, and optionally a `run`. `history` is the folder to read trends from,
-    or None if the snapshot is a pseudonymous export.
+    `parameters` hold the student's `id`, and optionally a `run`.
     """
     person, run = parameters.get("id", ""), parameters.get("run")
     with _not_found_on_error():
-        enrolments_of(snapshot, person, run)
+        runs = list(snapshot.enrolments(snapshot.person(person), run))
+    run = run and runs[0]
     chosen = negotiate(accept, (HTML, JSON, JSON_LD))
     if chosen == HTML:
-        data = student(snapshot, extended_profile(snapshot, history, person, None), run)
-        return html(snapshot, history is None, View("student", data, run))
+        data = student(snapshot, extended_profile(snapshot, person, None), run)
+        return html(snapshot, View("student", data, run))
     if chosen == JSON:
-        return Reply(json.dumps(extended_profile(snapshot, history, person, run)).encode(), chosen)
+        return Reply(json.dumps(extended_profile(snapshot, person, run)).encode(), chosen)
     return Reply(json.dumps(linked_profile(snapshot, person, run)).encode(), chosen)
 
 
-def html(snapshot: Snapshot, pseudonymous: bool, view: View) -> Reply:
-    """The page for `view`. `pseudonymous` says that the snapshot is a pseudonymous export."""
-    return Reply(render_page(view, snapshot.manifest["as_of"], pseudonymous).encode(), HTML)
+def html(snapshot: Snapshot, view: View) -> Reply:
+    """The page for `view`."""
+    return Reply(
+        render_page(view, snapshot.manifest["as_of"], pseudonymous=snapshot.casework is None).encode(), HTML
+    )
 
 
 def _view(snapshot: Snapshot, name: str, parameters: Mapping[str, str]) -> View:
     run = parameters.get("run", "")
     if run or name in RUN_VIEWS:
         with _not_found_on_error():
-            snapshot.run(run)
+            run = snapshot.run_id(run)
     number = _page_number(parameters.get("page", "1"))
     if name in RUN_VIEWS:
         return run_view(snapshot, name, run, number)

@@ -57,6 +57,7 @@ def publish(
     """
     url = _checked(target)
     # The default name depends on the secret key, so knowledge bases that share a store do not overwrite each other.
+    run = None if run is None else kb.now().run_id(run)
     graph = graph or url.params.get("graph") or f"{kb.names.within(run)}graph/{kb.names.pseudonym('')[:8]}"
     try:
         NamedNode(graph)

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lakb.text import PRIORITIES, counted
+from lakb.text import PRIORITIES, contact_text, counted, percent
 from lakb.web import charts
 from lakb.web.links import Links
 from lakb.web.views import RUN_VIEWS, View
@@ -60,13 +60,6 @@ def figure(value: Any, largest: float | None = None) -> str:
     return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def percent(share: float | None) -> str:
-    """A `share` from 0 to 1 as a whole percentage. It is never rounded to 0% or 100%, which read as certain."""
-    if share is None:
-        return ""
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
 def _table_columns(
     rows: Sequence[Mapping[str, Any]], keys: Iterable[str], drawn: Collection[str]
 ) -> dict[str, float | None]:
@@ -96,6 +89,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "figure": figure,
         "percent": percent,
+        "contact_text": contact_text,
         "counted": counted,
         "sentence": lambda text: text[:1].upper() + text[1:],
     }

@@ -1,8 +1,7 @@
 """The server's views as one self-contained HTML file."""
 
 from lakb.kb.folder import Folder
-from lakb.kb.names import pseudonym_of
-from lakb.queries.linked import enrolments_of
+from lakb.kb.names import pseudonym_in
 from lakb.web.links import anchor
 from lakb.web.rendering import render_report
 from lakb.web.store_view import StoreView, pseudonymous_view
@@ -23,13 +22,15 @@ def report(
     holds only that student's profile, in the `run` if one is given. With `pseudonymous`, it shows only what a
     default export holds.
     """
-    if student is not None:
-        enrolments_of(StoreView(folder).open(), student, run)
-    snapshot = (pseudonymous_view(folder) if pseudonymous else StoreView(folder)).open()
+    whole = StoreView(folder).open()
+    snapshot = pseudonymous_view(folder).open() if pseudonymous else whole
+    run = None if run is None else whole.run_id(run)
     views: list[View] = []
     students: list[str] = []
     if student is not None:
-        students = [pseudonym_of(folder.key(), student) if pseudonymous else student]
+        person = whole.person(student)
+        whole.enrolments(person, run)
+        students = [pseudonym_in(person.value) if pseudonymous else student]
     elif run is not None:
         by_name = {name: run_view(snapshot, name, run, page=None) for name in RUN_VIEWS}
         views = list(by_name.values())
@@ -41,6 +42,6 @@ def report(
         views = [View("overview", runs), *(run_view(snapshot, "worklist", id_, page=None) for id_ in live)]
     sections = {anchor(view.name, view.run): view for view in views}
     for id_ in students:
-        profile = extended_profile(snapshot, None if pseudonymous else folder, id_, run)
+        profile = extended_profile(snapshot, id_, run)
         sections[anchor("student", id_)] = View("student", student_data(snapshot, profile, run), run)
     return render_report(sections, run, snapshot.manifest["as_of"], pseudonymous)

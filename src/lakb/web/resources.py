@@ -15,8 +15,8 @@ from lakb.web.views.ontology import ontology, ontology_terms
 from lakb.web.views.resource import resource
 
 
-def describe_resource(snapshot: Snapshot, pseudonymous: bool, iri: str, accept: str) -> Reply:
-    """What is said about `iri`, in the format that the `accept` header asks for. `pseudonymous` is as in `html`."""
+def describe_resource(snapshot: Snapshot, iri: str, accept: str) -> Reply:
+    """What is said about `iri`, in the format that the `accept` header asks for."""
     try:
         node = NamedNode(iri)
     except ValueError:
@@ -26,13 +26,13 @@ def describe_resource(snapshot: Snapshot, pseudonymous: bool, iri: str, accept: 
     if (chosen := negotiate(accept, [*GRAPH_FORMATS, HTML])) != HTML:
         return _rdf(quads, chosen)
     view = View("resource", resource(snapshot, node), snapshot.text(node, LAKB.runId))
-    return html(snapshot, pseudonymous, view)
+    return html(snapshot, view)
 
 
-def describe_ontology(snapshot: Snapshot, pseudonymous: bool, accept: str) -> Reply:
-    """The build's ontology, in the format that the `accept` header asks for. `pseudonymous` is as in `html`."""
+def describe_ontology(snapshot: Snapshot, accept: str) -> Reply:
+    """The build's ontology, in the format that the `accept` header asks for."""
     if (chosen := negotiate(accept, [*GRAPH_FORMATS, HTML])) == HTML:
-        return html(snapshot, pseudonymous, View("ontology", ontology(snapshot)))
+        return html(snapshot, View("ontology", ontology(snapshot)))
     axioms = [node for node in snapshot.subjects(RDFS.subClassOf) if isinstance(node, BlankNode)]
     return _rdf(_description(snapshot, [NamedNode(LAKB.iri), *ontology_terms(snapshot), *axioms]), chosen)
 

@@ -32,7 +32,7 @@ def export_path(folder: Folder, manifest: dict[str, Any]) -> Path:
 
     It is inside the build's own folder, so that the next build or an erasure removes it.
     """
-    return folder.build(manifest["build"]) / f"export-{manifest['seal'][:16]}"
+    return folder.build(manifest["build"]) / f"export-{manifest['checksum'][:16]}"
 
 
 def pseudonymous_view(folder: Folder) -> StoreView:

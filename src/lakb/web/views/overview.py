@@ -1,19 +1,22 @@
 """Every run of the knowledge base."""
 
 from lakb.queries.snapshot import Snapshot
+from lakb.queries.worklist import Worklists
 from lakb.web.views.rows import Data, query_rows
 from lakb.web.views.runs import run_summary
-from lakb.web.views.worklist import tallies
 
 
 def overview(snapshot: Snapshot) -> Data:
     """The live runs, with how many students need attention in each, and the finished runs."""
-    runs, counts = query_rows(snapshot, "compare-runs"), tallies(snapshot)
+    runs, lists = query_rows(snapshot, "compare-runs"), Worklists(snapshot)
+    high = {row["run"]: row["students"] for row in query_rows(snapshot, "page-high-risk")}
     live = [
-        {"listed": 0, "high": 0}
-        | counts.get(row["run"], {})
-        | row
-        | {"summary": run_summary(snapshot, row["run"])}
+        row
+        | {
+            "tally": lists.tally(row["run"]),
+            "high": high.get(row["run"], 0),
+            "summary": run_summary(snapshot, row["run"]),
+        }
         for row in runs
         if row["status"] == "live"
     ]

@@ -21,7 +21,7 @@ Data = dict[str, Any]
 class Page:
     """One page of a long list."""
 
-    rows: list[Row]
+    rows: list[Any]
     number: int
     last: int
     """The number of the last page."""
@@ -48,7 +48,7 @@ def first_of_each(rows: Iterable[Row], column: str) -> list[Row]:
     return [group[0] for group in grouped(rows, column).values()]
 
 
-def paginate(rows: list[Row], number: int | None) -> Page:
+def paginate(rows: list[Any], number: int | None) -> Page:
     """Page `number` of the `rows`, from 1, or the last page if there are fewer. None puts all on one page."""
     if number is None:
         return Page(rows, 1, 1)

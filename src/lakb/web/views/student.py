@@ -1,8 +1,7 @@
-"""A student's profile. No other module of `web` reads the history of earlier builds."""
+"""A student's profile."""
 
 from pyoxigraph import NamedNode
 
-from lakb.kb.folder import Folder
 from lakb.ontology.terms import LAKB
 from lakb.queries.profile import profile_of
 from lakb.queries.snapshot import Snapshot
@@ -12,13 +11,12 @@ from lakb.web.views.runs import run_summary
 MAX_TREND_BUILDS = 12
 
 
-def extended_profile(snapshot: Snapshot, history: Folder | None, student: str, run: str | None) -> Row:
+def extended_profile(snapshot: Snapshot, student: str, run: str | None) -> Row:
     """The profile of the `student` with this id, in which each enrolment also has `weekly` and `level`.
 
-    `history` is the folder to read trends from, or None to show none. With a `run`, other runs are left out.
+    With a `run`, other runs are left out.
     """
-    profile = profile_of(snapshot, student, history)
-    profile["enrolments"] = [e for e in profile["enrolments"] if run in (None, e["run"])]
+    profile = profile_of(snapshot, student, run)
     for enrolment in profile["enrolments"]:
         node = NamedNode(enrolment["iri"])
         level = snapshot.one(node, LAKB.riskLevel)

@@ -1,6 +1,12 @@
-"""Who to contact in a run. No other module of `web` queries the worklist."""
+"""Who to contact in a run."""
 
+from dataclasses import replace
+
+from pyoxigraph import NamedNode
+
+from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
+from lakb.queries.worklist import Worklists
 from lakb.web.views.rows import Data, Row, grouped, paginate, query_rows, weekly_counts
 from lakb.web.views.runs import RunSummary, miner_statuses
 
@@ -10,14 +16,16 @@ def worklist(snapshot: Snapshot, run: RunSummary, page: int | None) -> Data:
     advice = query_rows(snapshot, "recommendations", run=run.id)
     if not run.live:
         return {"advice": advice}
-    listed = _listed_students(snapshot, run.id)
+    lists = Worklists(snapshot, run.id)
+    shown = paginate(lists.listed(run.id), page)
+    listed = [_listed_student(lists, enrolment) for enrolment in shown.rows]
     risks = query_rows(snapshot, "page-risks", run=run.id)
     miners = miner_statuses(snapshot, run.id, "risk")
     high_risk = sum(row["students"] for row in risks if row["level"] == "high")
     return {
         "advice": advice,
-        "listed": len(listed),
-        "page": paginate(listed, page),
+        "tally": lists.tally(run.id),
+        "page": replace(shown, rows=listed),
         "has_activity": bool(listed and listed[0]["weekly"]),
         # The whole list is for a report, which may be printed.
         "reasons_open": page is None,
@@ -32,25 +40,16 @@ def worklist(snapshot: Snapshot, run: RunSummary, page: int | None) -> Data:
     }
 
 
-def tallies(snapshot: Snapshot) -> dict[str, Row]:
-    """By run, how many students are `listed` and how many at `high` risk. A run with neither is left out."""
-    return {row["run"]: row for row in query_rows(snapshot, "page-tallies")}
-
-
-def _listed_students(snapshot: Snapshot, run: str) -> list[Row]:
-    """A row for each student on the `run`'s worklist, with the rules that fired and the actions they call for."""
-    by_rank = grouped(query_rows(snapshot, "page-worklist", run=run), "rank")
-    return [_listed_student(rows) for rows in by_rank.values()]
-
-
-def _listed_student(rows: list[Row]) -> Row:
-    """Merge a student's rows, of which there is one for each reason, the most urgent first."""
-    return {
-        **{column: rows[0][column] for column in ("rank", "student", "name", "risk", "level")},
-        "weekly": weekly_counts(rows[0]["weekly"]),
-        "rules": list(grouped(rows, "rule")),
+def _listed_student(lists: Worklists, enrolment: NamedNode) -> Row:
+    """A student's row, with their actions merged by kind."""
+    row, graph = lists.row(enrolment), lists.graph
+    level = graph.one(enrolment, LAKB.riskLevel)
+    return row | {
+        "level": level and graph.label(level),
+        "weekly": weekly_counts(graph.text(enrolment, LAKB.weeklyEvents)),
+        "rules": list(grouped(row["actions"], "rule")),
         "needs": [
-            {"action": action, "priority": same[0]["priority"], "reasons": [row["reason"] for row in same]}
-            for action, same in grouped(rows, "action").items()
+            {"action": action, "priority": same[0]["priority"], "reasons": [each["reason"] for each in same]}
+            for action, same in grouped(row["actions"], "action").items()
         ],
     }

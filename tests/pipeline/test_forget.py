@@ -1,11 +1,11 @@
-"""The action log, erasure and the history."""
+"""Erasure, the history and backups."""
 
 import shutil
 
 import classroom
 import polars as pl
 import pytest
-from classroom import ABSENT, LEFT, QUIET, STEADY, day, flagged, rebuild
+from classroom import ABSENT, QUIET, STEADY, day, rebuild
 from pyoxigraph import Store
 
 import lakb
@@ -14,46 +14,6 @@ import lakb
 @pytest.fixture
 def kb(tmp_path):
     return classroom.build(tmp_path, capacity=5)
-
-
-def worklist(kb):
-    return [row["student"] for row in kb.rows("worklist")]
-
-
-def test_a_logged_action_rests_for_a_while_and_the_log_survives_rebuilds(kb):
-    assert set(worklist(kb)) == {QUIET, ABSENT}
-    assert lakb.record(QUIET, "check-in", kb.folder.path, note='Said "hello"\n') == ("check in", "R1")
-    assert worklist(kb) == [ABSENT]
-    rebuild(kb.folder.path, as_of=day(53), force=True)
-    assert (QUIET, "gone quiet") not in flagged(kb)
-    assert [(row["student"], row["action"], row["note"]) for row in kb.rows("log")] == [
-        (QUIET, "check in", 'Said "hello"\n')
-    ]
-    rebuild(kb.folder.path, as_of=day(54))
-    assert (QUIET, "gone quiet") in flagged(kb)
-
-
-def test_an_action_may_be_named_by_its_rule_and_a_mistyped_one_is_refused(kb):
-    assert lakb.record(QUIET, "Gone Quiet", kb.folder.path)[0] == "check in"
-    with pytest.raises(lakb.LakbError, match="Did you mean 'check in'"):
-        lakb.record(QUIET, "chek in", kb.folder.path)
-    with pytest.raises(lakb.LakbError, match="is not in 'R2'"):
-        lakb.record(QUIET, "check in", kb.folder.path, run="R2")
-    assert len(kb.rows("log")) == 1
-
-
-def test_a_student_in_two_runs_needs_the_run_named(tmp_path):
-    kb = classroom.build(
-        tmp_path, {name: rows + classroom.tables("R2")[name] for name, rows in classroom.tables().items()}
-    )
-    with pytest.raises(lakb.LakbError, match="is in R1, R2"):
-        lakb.record(QUIET, "check in", kb.folder.path)
-
-
-def test_the_worklist_is_cut_to_capacity_and_holds_nobody_who_left(kb):
-    assert LEFT not in {student for student, _ in flagged(kb)}
-    assert len(worklist(rebuild(kb.folder.path, capacity=1))) == 1
-    assert worklist(rebuild(kb.folder.path, as_of=day(101))) == []
 
 
 def traces(folder, *needles):
@@ -78,7 +38,7 @@ def test_a_forgotten_student_leaves_no_trace_and_does_not_come_back(tmp_path):
     lakb.record(ABSENT, "help to start", kb.folder.path)
     rebuild(kb.folder.path, as_of=day(42))
     needles = (QUIET, kb.profile(QUIET)["iri"][-20:], "A private matter")
-    assert {"log.jsonl", "history.sqlite", "store", "rejected.csv"} <= set(traces(kb.folder.path, *needles))
+    assert {"casework.sqlite", "store", "rejected.csv"} <= set(traces(kb.folder.path, *needles))
 
     lakb.forget(QUIET, kb.folder.path)
     assert traces(kb.folder.path, *needles) == []
@@ -103,7 +63,7 @@ def test_a_forgotten_student_stays_out_when_a_later_source_knows_them_by_e_mail(
 def test_an_erasure_that_was_cut_short_is_finished_by_the_next_build(kb, monkeypatch):
     needles = (QUIET, kb.profile(QUIET)["iri"][-20:])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("lakb.kb.erasure.Erasures.purge", lambda *_: 1 / 0)
+        patch.setattr("lakb.pipeline.forget.purge", lambda *_: 1 / 0)
         lakb.forget(QUIET, kb.folder.path)
     rebuild(kb.folder.path)
     assert traces(kb.folder.path, *needles) == []
@@ -143,7 +103,7 @@ def test_a_backup_of_the_users_own_files_restores_everything(kb, tmp_path):
     lakb.forget(ABSENT, kb.folder.path)
     rebuild(kb.folder.path, as_of=day(42))
     (tmp_path / "new").mkdir()
-    for name in ("key", "log.jsonl", "erased", "history.sqlite", "last-build.json"):
+    for name in ("key", "casework.sqlite", "erased", "last-build.json"):
         shutil.copy(kb.folder.path / name, tmp_path / "new")
     restored = rebuild(tmp_path / "new")
     assert restored.profile(QUIET) == kb.profile(QUIET)

@@ -9,12 +9,13 @@ from pathlib import Path
 import polars as pl
 from pyoxigraph import RdfFormat, parse
 
+from lakb.casework.contacts import read_contacts
+from lakb.casework.migration import changing
 from lakb.kb.folder import Folder
 from lakb.ontology import read_knowledge
 from lakb.ontology.graph import Graph, Term
 from lakb.ontology.terms import LAKB, RDF, short
-from lakb.pipeline.finish import log_triples
-from lakb.pipeline.project import assembler_for
+from lakb.pipeline.assembly import Assembler
 from lakb.queries import KnowledgeBase
 from lakb.settings import Settings
 from lakb.text import counted
@@ -23,24 +24,27 @@ COLUMNS = ("rule", "change", "run", "student", "derives")
 
 
 @dataclass(frozen=True)
-class Trial:
+class DryRun:
     rows: list[tuple[str, str, str, str, str]]
     """All matches of the user's rules, and those of the shipped rules that would change."""
     notes: list[str]
 
 
-def try_rules(folder: Folder, settings: Settings) -> Trial:
-    assembler = assembler_for(read_knowledge(settings.rules), settings.thresholds)
+def try_rules(folder: Folder, settings: Settings) -> DryRun:
+    assembler = Assembler(read_knowledge(settings.rules), settings.thresholds)
     own = {rule.name for rule in assembler.rules if assembler.ontology.file_of(rule.shape)}
-    with folder.writing():
-        manifest = folder.built()
+    with changing(folder) as casework:
+        kb, manifest = KnowledgeBase(folder), folder.built()
+        manifest["capacity"] = settings.capacity
+        with casework.reading() as database:
+            contacts = read_contacts(database)
         current, trial = folder.build(manifest["build"]), folder.scratch / "trial"
         trial.mkdir()
         shutil.copyfile(current / "facts.parquet", trial / "facts.parquet")
-        assembler.infer(trial, log_triples(folder, manifest))
-        assembler.derive(trial, settings.capacity, folder.scratch)
+        assembler.infer(trial, contacts, manifest)
+        assembler.derive(trial, contacts, manifest, folder.scratch)
         warnings = assembler.validate(trial, folder.scratch)
-        graph = KnowledgeBase(folder).now()
+        graph = kb.now()
         before, after = _matches(current, graph, graph), _matches(trial, graph, assembler.ontology)
     rows = [
         (match[0], change, *match[1:], text)
@@ -50,7 +54,7 @@ def try_rules(folder: Folder, settings: Settings) -> Trial:
     ]
     counts = Counter(match[0] for match in after)
     notes = [f"Rule {name!r} matches {counted(counts[name], 'time')}." for name in sorted(own)]
-    return Trial(rows, [*notes, *(line for text in warnings for line in text.split("\n"))])
+    return DryRun(rows, [*notes, *(line for text in warnings for line in text.split("\n"))])
 
 
 def _matches(build: Path, graph: Graph, ontology: Graph) -> dict[tuple[str, str, str], str]:

@@ -1,0 +1,126 @@
+"""The file `casework.sqlite`: its schema, connections and transactions."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from lakb.errors import LakbError
+
+BUSY_SECONDS = 120
+
+MIGRATIONS = [
+    """
+    CREATE TABLE contacts (
+        id TEXT NOT NULL UNIQUE,
+        run TEXT NOT NULL,
+        pseudonym TEXT NOT NULL,
+        actions TEXT NOT NULL,
+        made_on TEXT NOT NULL,
+        as_of TEXT NOT NULL,
+        made_by TEXT,
+        result TEXT,
+        note TEXT,
+        listed INTEGER NOT NULL
+    );
+    CREATE INDEX contacts_of_student ON contacts (run, pseudonym);
+    CREATE TABLE builds (
+        build INTEGER PRIMARY KEY,
+        as_of TEXT NOT NULL,
+        miners TEXT NOT NULL,
+        finished INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE suggestions (
+        build INTEGER NOT NULL,
+        run TEXT NOT NULL,
+        pseudonym TEXT NOT NULL,
+        rank INTEGER,
+        risk REAL,
+        recent_events INTEGER,
+        rules TEXT NOT NULL,
+        actions TEXT NOT NULL,
+        priority INTEGER,
+        listed INTEGER,
+        PRIMARY KEY (build, run, pseudonym)
+    ) WITHOUT ROWID;
+    """,
+]
+"""Each takes the schema to the next version, which SQLite keeps as `user_version`. Never edit a released one."""
+
+
+@dataclass(frozen=True)
+class Casework:
+    """The database at `path`. In WAL mode readers never wait, and writers queue for one another."""
+
+    path: Path
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """A connection that sees the database as it was at its first query."""
+        with self._connected() as database:
+            database.execute("BEGIN")
+            yield database
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A transaction: all of it is kept, or none."""
+        with self._connected() as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+            database.commit()
+
+    def erase(self, is_erased: Callable[[str], bool]) -> None:
+        """Delete the rows of erased pseudonyms, and rewrite the file and its WAL so that no trace stays."""
+        with self._connected() as database:
+            database.create_function("is_erased", 1, is_erased, deterministic=True)
+            database.executescript(
+                """BEGIN IMMEDIATE;
+                DELETE FROM contacts WHERE is_erased(pseudonym);
+                DELETE FROM suggestions WHERE is_erased(pseudonym);
+                COMMIT;
+                VACUUM;"""
+            )
+            blocked, *_ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if blocked:
+            raise LakbError(
+                f"{self.path} holds erased data and is in use. Stop what reads it, and try again."
+            )
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        # WAL mode needs files beside the database, even to read. Where none can be made, nobody writes.
+        archived = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
+        uri = f"{self.path.as_uri()}?{'immutable=1' if archived else 'mode=rw'}"
+        try:
+            with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as database:
+                version = _version(database)
+                if version > len(MIGRATIONS):
+                    raise LakbError(f"{self.path} was written by a newer lakb. Upgrade lakb.")
+                if not version:
+                    raise sqlite3.DatabaseError("it is empty")
+                if version < len(MIGRATIONS):
+                    migrate(database)
+                yield database
+        except sqlite3.Error as error:
+            reason = error if self.path.exists() else "it is missing"
+            raise LakbError(
+                f"{self.path} cannot be used: {reason}. It holds the contacts, notes and history, so if it is "
+                "lost or damaged, restore it from a backup."
+            ) from None
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    """Apply, in one transaction, the migrations that the database lacks."""
+    database.execute("BEGIN IMMEDIATE")
+    for script in MIGRATIONS[_version(database) :]:
+        # `executescript` would commit first.
+        for statement in script.split(";"):
+            database.execute(statement)
+    database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    database.commit()
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]

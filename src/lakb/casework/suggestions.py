@@ -1,0 +1,120 @@
+"""The suggestions table: what each build said of each current student, with an action or without.
+
+A build's rows are saved just before it becomes current. They count once the manifest names them, so a build
+that dies in between leaves no history.
+"""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from lakb.errors import LakbError
+
+_COLUMNS = "run, pseudonym, rank, risk, recent_events, rules, actions"
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    run: str
+    pseudonym: str
+    rank: int | None
+    """The place in the run's ranking, from 1. Builds of format 1 did not keep it."""
+    risk: float | None
+    recent_events: int | None
+    rules: list[str]
+    """The names of the rules that called for contact."""
+    actions: Mapping[str, int]
+    """The IRI of each kind of action that is called for, with its most urgent priority."""
+
+
+@dataclass(frozen=True)
+class PastBuild:
+    as_of: str
+    miners: set[tuple[str, str]]
+    """Each live run, with each miner that ran on it."""
+    suggestions: list[Suggestion]
+
+
+def add_build(database: sqlite3.Connection, as_of: str, miners: Iterable[tuple[str, str]]) -> int:
+    """Add an unfinished build, and give its number."""
+    summary = [as_of, json.dumps(sorted(miners))]
+    return database.execute("INSERT INTO builds (as_of, miners) VALUES (?, ?)", summary).lastrowid or 0
+
+
+def save_suggestions(
+    database: sqlite3.Connection,
+    build: int,
+    suggestions: Iterable[Suggestion],
+    listed: Collection[tuple[str, str]],
+) -> None:
+    """Replace a build's suggestions. `listed` has the run and pseudonym of those within capacity."""
+    database.execute("DELETE FROM suggestions WHERE build = ?", [build])
+    rows = (
+        (
+            build,
+            each.run,
+            each.pseudonym,
+            each.rank,
+            each.risk,
+            each.recent_events,
+            json.dumps(each.rules),
+            json.dumps(each.actions),
+            min(each.actions.values(), default=None),
+            (each.run, each.pseudonym) in listed,
+        )
+        for each in suggestions
+    )
+    database.executemany("INSERT INTO suggestions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def finish_build(database: sqlite3.Connection, current: int | None) -> None:
+    """Mark the manifest's build as finished, and remove any that died before becoming current."""
+    database.execute("UPDATE builds SET finished = 1 WHERE build = ?", [current])
+    database.execute("DELETE FROM suggestions WHERE build IN (SELECT build FROM builds WHERE NOT finished)")
+    database.execute("DELETE FROM builds WHERE NOT finished")
+
+
+def has_build(database: sqlite3.Connection, build: int | None) -> bool:
+    return bool(database.execute("SELECT 1 FROM builds WHERE build = ?", [build]).fetchone())
+
+
+def read_suggestions(database: sqlite3.Connection, build: int, run: str | None = None) -> list[Suggestion]:
+    """A build's suggestions in one run or in all, in the order of each run's ranking."""
+    if not has_build(database, build):
+        raise LakbError("casework.sqlite is older than the current build. Run `lakb build`.")
+    of_run = "" if run is None else "AND run = :run"
+    query = f"SELECT {_COLUMNS} FROM suggestions WHERE build = :build {of_run} ORDER BY run, rank"
+    return list(map(_suggestion, database.execute(query, {"build": build, "run": run})))
+
+
+def last_builds(database: sqlite3.Connection, current: int) -> list[PastBuild]:
+    """The current build and, if there is one, the build before it."""
+    builds = database.execute(
+        """SELECT build, as_of, miners FROM builds
+        WHERE build = :current OR (finished AND build < :current) ORDER BY build DESC LIMIT 2""",
+        {"current": current},
+    )
+    return [
+        PastBuild(as_of, set(map(tuple, json.loads(miners))), read_suggestions(database, build))
+        for build, as_of, miners in builds.fetchall()
+    ]
+
+
+def trend(
+    database: sqlite3.Connection, current: int, as_of: str, run: str, pseudonym: str
+) -> list[tuple[str, Suggestion]]:
+    """A student's suggestion on each date up to `as_of`, from the latest build of that date."""
+    rows = database.execute(
+        f"""SELECT as_of, {_COLUMNS} FROM (
+            SELECT max(build) AS build, as_of FROM builds
+            WHERE (finished OR build = ?) AND as_of <= ? GROUP BY as_of
+        ) CROSS JOIN suggestions USING (build) WHERE run = ? AND pseudonym = ? ORDER BY as_of""",
+        [current, as_of, run, pseudonym],
+    )
+    return [(row[0], _suggestion(row[1:])) for row in rows]
+
+
+def _suggestion(row: tuple) -> Suggestion:
+    run, pseudonym, rank, risk, recent_events, rules, actions = row
+    return Suggestion(run, pseudonym, rank, risk, recent_events, json.loads(rules), json.loads(actions))

@@ -1,0 +1,119 @@
+"""The one definition of the worklist: a run's ranking, less what contacts have snoozed, cut at capacity."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from lakb.casework.contacts import NO_ANSWER, Contact
+from lakb.casework.suggestions import Suggestion
+from lakb.ontology.graph import Graph
+from lakb.ontology.terms import LAKB, RDF
+
+WEEK = 7
+NUDGE = 4
+"""An action of this priority puts nobody on the worklist."""
+TO_DO, PARTLY_DONE, DONE = "to do", "partly done", "done"
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How contacts and capacity shape the worklists of a build."""
+
+    as_of: date
+    capacity: float
+    """The places for a week: a share of a run's current students if below 1, else a number."""
+    snooze_days: float
+    retry_days: float
+
+    @classmethod
+    def of(cls, graph: Graph, manifest: Mapping[str, Any]) -> "Policy":
+        """From a build's manifest, and the thresholds in its graph."""
+        days = (float(graph.text(term, RDF.value) or 0) for term in (LAKB.snoozeDays, LAKB.retryDays))
+        return cls(date.fromisoformat(manifest["as_of"]), manifest["capacity"], *days)
+
+    def places(self, students: int) -> int:
+        return math.ceil(round(self.capacity * students, 6)) if self.capacity < 1 else int(self.capacity)
+
+    def is_snoozed(self, kind: str, priority: int, contacts: Iterable[Contact]) -> bool:
+        """Whether a recent one of a student's contacts covers this action, which is no more urgent than then."""
+        return any(
+            kind in contact.actions
+            and priority >= contact.actions[kind]
+            and self._is_within(contact, self._days_of_snooze(contact))
+            for contact in contacts
+        )
+
+    def keeps_place(self, contacts: Iterable[Contact]) -> bool:
+        """Whether the student was contacted from the list this week, and so has used one of the week's places."""
+        return any(contact.listed and self._is_within(contact, WEEK) for contact in contacts)
+
+    def _days_of_snooze(self, contact: Contact) -> float:
+        return min(self.retry_days, self.snooze_days) if contact.result == NO_ANSWER else self.snooze_days
+
+    def _is_within(self, contact: Contact, days: float) -> bool:
+        age = contact.age(self.as_of)
+        return age is not None and age < days
+
+
+@dataclass(frozen=True)
+class Worklist:
+    statuses: dict[str, str]
+    """The status of each listed student by pseudonym, in the order of the ranking."""
+    waiting: int
+    """How many more have an open action, and no place."""
+
+
+def worklists(
+    suggestions: Iterable[Suggestion], contacts: Iterable[Contact], policy: Policy
+) -> dict[str, Worklist]:
+    """Each run's worklist.
+
+    Args:
+        suggestions: Those of all current students of the runs, in the order of each run's ranking.
+        contacts: All contacts in those runs.
+        policy: The build's date, capacity and thresholds.
+    """
+    rankings: dict[str, list[Suggestion]] = defaultdict(list)
+    for suggestion in suggestions:
+        rankings[suggestion.run].append(suggestion)
+    by_student = contacts_by_student(contacts)
+    return {run: _worklist(ranking, by_student, policy) for run, ranking in rankings.items()}
+
+
+def listed_in(lists: Mapping[str, Worklist]) -> set[tuple[str, str]]:
+    """The run and pseudonym of everyone who has a place."""
+    return {(run, pseudonym) for run, worklist in lists.items() for pseudonym in worklist.statuses}
+
+
+def contacts_by_student(contacts: Iterable[Contact]) -> dict[tuple[str, str], list[Contact]]:
+    """By run and pseudonym."""
+    grouped = defaultdict(list)
+    for contact in contacts:
+        grouped[contact.run, contact.pseudonym].append(contact)
+    return dict(grouped)
+
+
+def _worklist(
+    ranking: Sequence[Suggestion], contacts: Mapping[tuple[str, str], list[Contact]], policy: Policy
+) -> Worklist:
+    statuses, kept, first, later = {}, [], [], []
+    for student in ranking:
+        theirs = contacts.get((student.run, student.pseudonym), ())
+        needs = {kind: priority for kind, priority in student.actions.items() if priority < NUDGE}
+        unmet = [
+            priority for kind, priority in needs.items() if not policy.is_snoozed(kind, priority, theirs)
+        ]
+        statuses[student.pseudonym] = DONE if not unmet else PARTLY_DONE if len(unmet) < len(needs) else TO_DO
+        if policy.keeps_place(theirs):
+            kept.append(student.pseudonym)
+        elif unmet and min(unmet) == min(needs.values()):
+            first.append(student.pseudonym)
+        elif unmet:
+            # Their rank rests on a need that has been met, so they wait behind the others.
+            later.append(student.pseudonym)
+    queue, free = first + later, max(policy.places(len(ranking)) - len(kept), 0)
+    listed = {*kept, *queue[:free]}
+    return Worklist({who: status for who, status in statuses.items() if who in listed}, len(queue[free:]))

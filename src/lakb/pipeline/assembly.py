@@ -1,0 +1,135 @@
+"""From a build's facts to its whole graph: infer, apply the rules, rank and validate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pyoxigraph import Literal, Quad, Store
+
+from lakb.casework import ranking
+from lakb.casework.contacts import Contact
+from lakb.casework.suggestions import Suggestion
+from lakb.casework.triples import describe_contacts, describe_ranks, describe_snoozes, describe_worklists
+from lakb.casework.worklist import Policy, listed_in, worklists
+from lakb.errors import NonConformingError
+from lakb.kb.loading import fill
+from lakb.kb.names import Iris
+from lakb.kb.owl_rl import TYPE, Reasoner
+from lakb.kb.shacl_rules import apply_rules
+from lakb.kb.triples import GIVEN, everything, frame_of, scan
+from lakb.kb.validation import validate_triples
+from lakb.ontology import Knowledge, load_ontology, save_knowledge
+from lakb.ontology.graph import Graph
+from lakb.ontology.rules import compile_rules
+from lakb.ontology.terms import ATTR, LAKB, PREFIXES, RDF, XSD
+from lakb.ontology.unknown_terms import check_terms
+from lakb.queries.library import named_queries
+
+MOST_IN_MEMORY = 10_000_000
+"""Rules that read more triples than this work on disk."""
+SNOOZE_ORDER = 1000
+"""Rules of this `sh:order` or higher see which actions are snoozed."""
+_PRIVATE_ACTIONS = (
+    "SELECT ?action { ?action a lakb:Action ; lakb:rule ?rule MINUS { ?rule lakb:shareable true } }"
+)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """What a build leaves in casework."""
+
+    suggestions: list[Suggestion]
+    listed: set[tuple[str, str]]
+    miners: set[tuple[str, str]]
+
+
+class Assembler:
+    """Checks a user's knowledge when it is made, so that a faulty rule is reported before any mining.
+
+    Its methods work on a build's folder, which holds `facts.parquet` to begin with.
+    """
+
+    def __init__(self, knowledge: Knowledge, thresholds: dict[str, float]) -> None:
+        self.knowledge, self.thresholds = knowledge, thresholds
+        named_queries(knowledge.queries)
+        self.ontology = load_ontology(knowledge.turtle, thresholds)
+        self.rules = compile_rules(self.ontology)
+        check_terms(self.ontology, self.rules, knowledge.queries)
+        self.reasoner = Reasoner(self.ontology)
+
+    def infer(self, build: Path, contacts: Sequence[Contact], manifest: Mapping[str, Any]) -> None:
+        """Write what the ontology and the contacts state, and what follows from that and the facts."""
+        facts = scan(build / "facts.parquet")
+        self._check_attributes(facts)
+        log = describe_contacts(contacts, Iris(manifest["base_iri"]), date.fromisoformat(manifest["as_of"]))
+        capacity = (LAKB.Worklist, LAKB.capacity, Literal(f"{manifest['capacity']:f}", datatype=XSD.decimal))
+        stated = frame_of([*self.ontology.stored, *log, capacity]).unique(maintain_order=True)
+        self.reasoner.tell(pl.concat([facts, stated.lazy()]))
+        stated.write_parquet(build / "stated.parquet")
+        self.reasoner.infer().write_parquet(build / "inferred.parquet")
+        save_knowledge(build, self.knowledge, self.thresholds)
+
+    def derive(
+        self, build: Path, contacts: Sequence[Contact], manifest: Mapping[str, Any], scratch: Path
+    ) -> Ranked:
+        """Write what the rules derive, with the rankings and the worklists as they now stand."""
+        graph, iris = everything(build, GIVEN), Iris(manifest["base_iri"])
+        policy = Policy.of(self.ontology, manifest)
+        read = self._what_rules_read(graph)
+        size, size_read = (frame.select(pl.len()).collect().item() for frame in (graph, read))
+        store = Store(scratch / "rules" if size_read > MOST_IN_MEMORY else None)
+        fill(store, read, scratch)
+
+        early = [rule for rule in self.rules if rule.order[0] < SNOOZE_ORDER]
+        derived = [apply_rules(store, early, self.ontology, self.reasoner, scratch, size)]
+        if len(early) < len(self.rules) or any(LAKB.snoozed.value in rule.reads() for rule in early):
+            store.extend(list(describe_snoozes(Graph(store), contacts, iris, policy)))
+            derived.append(apply_rules(store, self.rules, self.ontology, self.reasoner, scratch, size))
+
+        suggestions = ranking.suggestions_in(store)
+        lists = worklists(suggestions, contacts, policy)
+        snoozes = describe_snoozes(Graph(store), contacts, iris, policy)
+        casework = frame_of([*describe_ranks(suggestions, iris), *describe_worklists(lists, iris), *snoozes])
+        pl.concat([*derived, casework], how="diagonal").write_parquet(build / "derived.parquet")
+
+        # A place in a default export must betray neither a contact nor the action of a private rule.
+        shareable = ranking.suggestions_in(store) if _hide_private_actions(store) else suggestions
+        places = [
+            *describe_ranks(shareable, iris),
+            *describe_worklists(worklists(shareable, (), policy), iris),
+        ]
+        frame_of(places).write_parquet(build / "shareable-ranks.parquet")
+        return Ranked(suggestions, listed_in(lists), ranking.miners_in(store))
+
+    def validate(self, build: Path, scratch: Path) -> list[str]:
+        """Raise unless the graph conforms. Gives the shapes' warnings."""
+        report = validate_triples(everything(build), self.ontology.store, scratch)
+        if not report.conforms:
+            raise NonConformingError(f"{report}\nThe knowledge base was left as it was.")
+        return [str(report)] if report.violations else []
+
+    def _what_rules_read(self, graph: pl.LazyFrame) -> pl.LazyFrame:
+        """Rules run in a store of their own, which is quicker the less it holds."""
+        if any(rule.reads_anything for rule in self.rules):
+            return graph
+        named = ranking.terms_read().union(*(rule.reads() | rule.writes() for rule in self.rules))
+        terms = [str(LAKB.shareable), *(f"<{iri}>" for iri in named)]
+        return graph.filter(pl.col("p").is_in(terms), (pl.col("p") != TYPE) | pl.col("o").is_in(terms))
+
+    def _check_attributes(self, facts: pl.LazyFrame) -> None:
+        if self.ontology.own:
+            terms = facts.select(pl.col("p").unique()).collect()["p"]
+            attributes = [term[1:-1] for term in terms if term.startswith(f"<{ATTR.iri}")]
+            check_terms(self.ontology, self.rules, attributes=attributes)
+
+
+def _hide_private_actions(store: Store) -> bool:
+    """Take the actions of private rules out of the ranking's sight. Says whether there were any."""
+    found: Any = store.query(_PRIVATE_ACTIONS, prefixes=PREFIXES)
+    actions = [action for (action,) in found]
+    for action in actions:
+        store.remove(Quad(action, RDF.type, LAKB.Action))
+    return bool(actions)

@@ -1,0 +1,143 @@
+"""Run calls on a standard executor: loky's worker processes, or a Dask cluster."""
+
+import atexit
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any
+
+from loky import ProcessPoolExecutor, cpu_count
+
+from lakb.errors import LakbError
+from lakb.records.findings import Skipped
+
+MOST_WORKERS = 8
+CLUSTER_PATIENCE = 30
+DIED = Skipped("Its process was ended, perhaps for want of memory.", failed=True)
+
+Call = Callable[[], Any]
+"""It must be picklable, as a `partial` of a module's function is."""
+Then = Callable[[Any], None]
+"""Takes a call's result, or DIED, in the calling thread."""
+
+
+class Workers:
+    """Worker processes, beside this one. When they are all busy, the caller does the work itself."""
+
+    def __init__(self, processes: int | None) -> None:
+        self.count = (processes or min(cpu_count(), MOST_WORKERS)) - 1
+        self.pending: dict[Future, tuple[Call, Then]] = {}
+        self._pool: Any = None
+        self._parent_alive, self._held_open = multiprocessing.Pipe(duplex=False)
+
+    def submit(self, call: Call, then: Then) -> None:
+        """Queue a call for the workers, if there are any."""
+        if not self.count:
+            then(call())
+            return
+        self._pool = self._pool or self._new_pool(self.count)
+        try:
+            self.pending[self._pool.submit(call)] = call, then
+        except BrokenExecutor:
+            self.close()
+            self.submit(call, then)
+
+    def share(self, call: Call, then: Then) -> None:
+        """Give a call to a worker that is free, or else make it here."""
+        self.collect(block=False)
+        if len(self.pending) < 2 * self.count - 1:
+            self.submit(call, then)
+        else:
+            then(call())
+
+    def collect(self, block: bool = True) -> None:
+        """Hand over the results that are ready. With `block`, first wait for one."""
+        for future in wait(self.pending, None if block else 0, FIRST_COMPLETED).done:
+            call, then = self.pending.pop(future)
+            died = isinstance(future.exception(), BrokenExecutor)
+            then(self._retry_alone(call) if died else future.result())
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+        self._pool = None
+
+    def _retry_alone(self, call: Call) -> Any:
+        """A worker's death fails every call in its pool, so only one that also dies alone is to blame."""
+        pool = self._new_pool(1)
+        try:
+            return pool.submit(call).result()
+        except BrokenExecutor:
+            return DIED
+        finally:
+            pool.shutdown(kill_workers=True)
+
+    def _new_pool(self, size: int) -> Any:
+        return ProcessPoolExecutor(size, initializer=_start_worker, initargs=(self._parent_alive,))
+
+
+def collect_less() -> None:
+    """For processes that are lakb's own. Searching the libraries' objects for garbage costs a second in each."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
+def _start_worker(parent_alive: Any) -> None:
+    """End with the parent: a worker that outlived a killed build would go on writing to its cache."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            parent_alive.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collect_less()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def run_on_cluster(address: str, calls: Iterator[tuple[Call, Then]]) -> None:
+    """Make the calls on a Dask cluster, taking only as many at a time as keep it busy."""
+    with _cluster(address) as client:
+        from distributed import KilledWorker
+
+        executor = client.get_executor(pure=False)
+        pending: dict[Future, Then] = {}
+        while True:
+            room = max(2 * _threads_of(client, address) - len(pending), 0)
+            for call, then in islice(calls, room):
+                pending[executor.submit(call)] = then
+            if not pending:
+                return
+            # Dask itself repeats a call whose worker dies, and gives up on one that keeps ending them.
+            for future in wait(pending, CLUSTER_PATIENCE, FIRST_COMPLETED).done:
+                pending.pop(future)(DIED if isinstance(future.exception(), KilledWorker) else future.result())
+
+
+def _threads_of(client: Any, address: str) -> int:
+    try:
+        client.wait_for_workers(1, timeout=CLUSTER_PATIENCE)
+    except (OSError, RuntimeError):
+        raise LakbError(
+            f"The Dask cluster at {address} has had no workers for {CLUSTER_PATIENCE} s."
+        ) from None
+    return max(sum(client.nthreads().values()), 1)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise LakbError("--scheduler needs Dask. Install lakb with the extra `cluster`.") from None
+    try:
+        client = Client(address, timeout=5, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise LakbError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
+    with client:
+        yield client

@@ -1,0 +1,136 @@
+"""Join a build's graph with casework as it stands now.
+
+A build's store holds the contacts and worklists of the moment at which it was made. Queries that must show a
+contact at once run instead on a small store in memory: the part of the graph that they read, with today's casework.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pyoxigraph import NamedNode, Quad, RdfFormat, Store
+
+from lakb.casework.contacts import Contact, read_contacts
+from lakb.casework.suggestions import read_suggestions
+from lakb.casework.triples import describe_contacts, describe_snoozes, describe_worklists
+from lakb.casework.worklist import Policy, Worklist, listed_in, worklists
+from lakb.kb.names import pseudonym_in
+from lakb.ontology.graph import Graph
+from lakb.ontology.terms import LAKB, PREFIXES, RDFS
+from lakb.queries.library import Query, shipped_queries
+
+if TYPE_CHECKING:
+    from lakb.queries.snapshot import Snapshot
+
+LIVE_QUERIES = ("worklist", "actions", "log")
+"""The shipped named queries that read casework."""
+_NAMED_BY = {
+    LAKB.inRun: LAKB.runId,
+    LAKB.action: RDFS.label,
+    LAKB.rule: RDFS.label,
+    LAKB.actionTaken: RDFS.label,
+}
+_STUDENTS = """CONSTRUCT {{
+    ?e lakb:inRun ?r ; lakb:person ?p ; lakb:name ?name ; lakb:risk ?risk . ?p lakb:personId ?id
+}} {{ VALUES ?e {{ {enrolments} }} LATERAL {{
+    ?e lakb:inRun ?r ; lakb:person ?p . ?p lakb:personId ?id
+    OPTIONAL {{ ?e lakb:name ?name }} OPTIONAL {{ ?e lakb:risk ?risk }}
+}} }}"""
+_ACTIONS = """CONSTRUCT {{
+    ?a lakb:about ?e ; lakb:action ?kind ; lakb:rule ?rule ; lakb:priority ?priority ; lakb:reason ?reason
+}} {{ VALUES ?e {{ {enrolments} }} LATERAL {{
+    ?a lakb:about ?e ; lakb:action ?kind ; lakb:rule ?rule ; lakb:priority ?priority ; lakb:reason ?reason
+}} }}"""
+
+
+@dataclass(frozen=True)
+class CurrentCasework:
+    """The contacts and worklists of one run or of all, read at one moment."""
+
+    snapshot: Snapshot
+    contacts: list[Contact]
+    worklists: dict[str, Worklist]
+    policy: Policy
+
+    @classmethod
+    def read(cls, snapshot: Snapshot, run: str | None = None) -> CurrentCasework:
+        assert snapshot.casework is not None
+        with snapshot.casework.reading() as database:
+            contacts = read_contacts(database, run=run)
+            suggestions = read_suggestions(database, snapshot.manifest["history"], run)
+        policy = Policy.of(snapshot, snapshot.manifest)
+        return cls(snapshot, contacts, worklists(suggestions, contacts, policy), policy)
+
+    def triples(self, pseudonym: str | None = None, actions_in: Graph | None = None) -> Iterator[Quad]:
+        """The worklists, and everyone's or one student's contacts, with the actions that these snooze."""
+        iris = self.snapshot.iris
+        contacts = [contact for contact in self.contacts if pseudonym in (None, contact.pseudonym)]
+        yield from describe_worklists(self.worklists, iris, pseudonym)
+        yield from describe_contacts(contacts, iris, self.policy.as_of)
+        yield from describe_snoozes(actions_in or self.snapshot, contacts, iris, self.policy)
+
+
+def is_live(query: Query) -> bool:
+    """A user's query of the same name may read anything, so it runs on the build's store."""
+    return query.name in LIVE_QUERIES and query == shipped_queries("named")[query.name]
+
+
+def store_for(snapshot: Snapshot, query: str, run: str | None, student: str | None) -> Store:
+    """A store with all that one of the LIVE_QUERIES reads, for a run and a student if they are given."""
+    current, iris = CurrentCasework.read(snapshot, run), snapshot.iris
+    pseudonym = student and pseudonym_in(snapshot.person(student).value)
+    if student is not None:
+        enrolments = snapshot.subjects(LAKB.person, snapshot.person(student))
+    elif query == "actions":
+        enrolments = _enrolments_with_actions(snapshot, run)
+    else:
+        contacted = {(contact.run, contact.pseudonym) for contact in current.contacts}
+        places = contacted if query == "log" else listed_in(current.worklists)
+        enrolments = [NamedNode(iris.enrolment(*place)) for place in places]
+    store = Store()
+    for template in [_STUDENTS] if query == "log" else [_STUDENTS, _ACTIONS]:
+        _copy(snapshot, template.format(enrolments=" ".join(map(str, enrolments))), store)
+    store.extend(list(current.triples(pseudonym, actions_in=Graph(store))))
+    for link, name in _NAMED_BY.items():
+        nodes = {quad.object for quad in store.quads_for_pattern(None, link, None)}
+        store.extend(_statements(snapshot, nodes, name))
+    return store
+
+
+def casework_graph(snapshot: Snapshot, runs: Iterable[str | None], pseudonym: str | None = None) -> Graph:
+    """The graph in which to look up contacts, snoozes and places on worklists. An export holds its own.
+
+    Args:
+        snapshot: The build.
+        runs: The runs that are wanted. None stands for all.
+        pseudonym: Only this student's.
+    """
+    if snapshot.casework is None:
+        return snapshot
+    store = Store()
+    for run in runs:
+        store.extend(CurrentCasework.read(snapshot, run).triples(pseudonym))
+    return Graph(store)
+
+
+def _enrolments_with_actions(snapshot: Snapshot, run: str | None) -> list[Any]:
+    if run is not None:
+        return [
+            quad.subject for quad in snapshot.store.quads_for_pattern(None, LAKB.inRun, snapshot.run(run))
+        ]
+    found: Any = snapshot.store.query(
+        "SELECT DISTINCT ?e { ?a a lakb:Action ; lakb:about ?e }", prefixes=PREFIXES
+    )
+    return [enrolment for (enrolment,) in found]
+
+
+def _copy(snapshot: Snapshot, construct: str, store: Store) -> None:
+    triples: Any = snapshot.store.query(construct, prefixes=PREFIXES)
+    store.load(triples.serialize(format=RdfFormat.N_TRIPLES), RdfFormat.N_TRIPLES, lenient=True)
+
+
+def _statements(snapshot: Snapshot, nodes: Iterable[Any], predicate: NamedNode) -> Iterator[Quad]:
+    for node in nodes:
+        yield from (Quad(node, predicate, value) for value in snapshot.objects(node, predicate))

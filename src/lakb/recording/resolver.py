@@ -1,0 +1,164 @@
+"""Work out which student, run, actions and day a person meant."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cache
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from lakb.casework.contacts import NO_ACTION, NO_ANSWER, RESULTS, Contact
+from lakb.casework.triples import Action, actions_of
+from lakb.casework.worklist import NUDGE
+from lakb.errors import LakbError, nearest
+from lakb.kb.names import pseudonym_in
+from lakb.ontology.terms import LAKB, RDF, local_name
+from lakb.queries.casework import CurrentCasework
+from lakb.queries.snapshot import Snapshot
+
+MAX_NOTE, MAX_NAME = 10_000, 200
+UNSUGGESTED_PRIORITY = 2
+"""An action that no rule called for is logged with this, so that an urgent one would still show."""
+
+
+@dataclass(frozen=True)
+class ContactRequest:
+    """A contact as a person gave it. `lakb.record` explains each field."""
+
+    student: str
+    action: str | None = None
+    run: str | None = None
+    by: str | None = None
+    on: date | str | None = None
+    result: str | None = None
+    note: str | None = None
+
+
+class Recorded(tuple[str, str]):
+    """The pair of the actions' label and the run. It also has the entry's `id`, and the `student`'s own id."""
+
+    contact: Contact
+    student: str
+
+    def __new__(cls, label: str, student: str, contact: Contact) -> Self:
+        recorded = super().__new__(cls, (label, contact.run))
+        recorded.student, recorded.contact = student, contact
+        return recorded
+
+    def __getnewargs__(self) -> tuple[str, str, Contact]:
+        return self[0], self.student, self.contact
+
+    @property
+    def id(self) -> str:
+        return self.contact.id
+
+
+class Resolver:
+    """Makes contacts from requests, against one build and the casework as it stood at the first of them."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.graph = snapshot
+        self.today = datetime.now(ZoneInfo(snapshot.manifest["timezone"])).date()
+        self.as_of = date.fromisoformat(snapshot.manifest["as_of"])
+        self.labels = {
+            kind.value: snapshot.label(kind) for kind in snapshot.subjects(RDF.type, LAKB.ActionKind)
+        }
+        self.casework = cache(lambda run: CurrentCasework.read(snapshot, run))
+
+    def resolve(self, request: ContactRequest) -> Recorded:
+        for text, what, limit in ((request.note, "note", MAX_NOTE), (request.by, "name", MAX_NAME)):
+            if text and len(text) > limit:
+                raise LakbError(f"The {what} is longer than the limit of {limit:,} characters.")
+        result, on = _result(request.result), self._day(request.on)
+        person = self.graph.person(request.student)
+        student, pseudonym = self.graph.one(person, LAKB.personId).value, pseudonym_in(person.value)
+        enrolments = self.graph.enrolments(person, request.run)
+        suggested = {run: list(actions_of(self.graph, node)) for run, node in enrolments.items()}
+        kinds = self._kinds(request.action, suggested) if request.action else None
+
+        calling = [
+            run for run, actions in suggested.items() if any(_concerns(each, kinds) for each in actions)
+        ]
+        current = [
+            run
+            for run, node in enrolments.items()
+            if LAKB.CurrentEnrolment in self.graph.objects(node, RDF.type)
+        ]
+        run, *others = calling or current or enrolments
+        if others:
+            raise LakbError(f"{student} is in {', '.join([run, *others])}. Say which with --run.")
+
+        casework = self.casework(run)
+        if kinds is None:
+            kinds = self._open_kinds(suggested[run], casework, pseudonym)
+        actions = {
+            kind: min(
+                (each.priority for each in suggested[run] if each.kind == kind), default=UNSUGGESTED_PRIORITY
+            )
+            for kind in kinds
+        }
+        listed = run in casework.worklists and pseudonym in casework.worklists[run].statuses
+        by, note = (request.by or "").strip() or None, request.note or None
+        contact = Contact(run, pseudonym, actions, on, min(on, self.as_of), by, result, note, listed)
+        label = ", ".join(sorted(self.labels.get(kind, kind) for kind in kinds))
+        return Recorded(label or NO_ACTION, student, contact)
+
+    def _open_kinds(self, actions: Sequence[Action], casework: CurrentCasework, pseudonym: str) -> list[str]:
+        """An attempt that got no answer leaves its actions for the next contact to cover."""
+        earlier = [
+            each for each in casework.contacts if each.pseudonym == pseudonym and each.result != NO_ANSWER
+        ]
+        snoozed = casework.policy.is_snoozed
+        return sorted(
+            {action.kind for action in actions if not snoozed(action.kind, action.priority, earlier)}
+        )
+
+    def _kinds(self, text: str, suggested: Mapping[str, Sequence[Action]]) -> list[str]:
+        """The kinds of action in `text`, each named by itself or by a rule that suggests it for the student."""
+        named = {
+            _letters(name): action.kind
+            for actions in suggested.values()
+            for action in actions
+            for rule in self.graph.objects(action.node, LAKB.rule)
+            for name in (local_name(rule.value), self.graph.label(rule))
+        }
+        for kind, label in self.labels.items():
+            named |= {_letters(name): kind for name in (kind, local_name(kind), label)}
+        if _letters(text) in named:
+            return [named[_letters(text)]]
+        if _letters(text) == NO_ACTION:
+            return []
+        parts = re.split(r"[,;]", text)
+        for part in parts:
+            if _letters(part) not in named:
+                known = sorted(self.labels.values())
+                hint = nearest(part, known) or f" The actions are: {', '.join(known)}."
+                raise LakbError(f"There is no action called {part.strip()!r}.{hint}")
+        return sorted({named[_letters(part)] for part in parts})
+
+    def _day(self, on: date | str | None) -> date:
+        if on is None:
+            return self.today
+        try:
+            day = date.fromisoformat(on.strip() if isinstance(on, str) else f"{on:%Y-%m-%d}")
+        except ValueError:
+            raise LakbError(f"The date {on!r} must be written as YYYY-MM-DD.") from None
+        if day > max(self.today, self.as_of):
+            raise LakbError(f"{day} is in the future. Log a contact once it has been made.")
+        return day
+
+
+def _concerns(action: Action, kinds: Sequence[str] | None) -> bool:
+    return action.kind in kinds if kinds else action.priority < NUDGE
+
+
+def _result(text: str | None) -> str | None:
+    results = {_letters(result): result for result in RESULTS}
+    if text and _letters(text) not in results:
+        raise LakbError(f"The result must be {' or '.join(RESULTS)}, and {text!r} is neither.")
+    return results[_letters(text)] if text else None
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.removeprefix("lakb:")).casefold()
