@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from lakb.sources.jsonlog.stream import UNDECODABLE
-from lakb.sources.xapi.agents import Identity, instructor_in
+from lakb.sources.xapi.agents import Identity, identify, instructor_in
 from lakb.sources.xapi.statement import Activities, Activity, Definition, Empty
 
 QUESTIONS = {"cmi.interaction", "question", "review#slot"}
@@ -68,8 +68,9 @@ def parse(
     if (whole := H5P_PART.sub("", thing.iri)) != thing.iri:
         outer = (each for each in above if each.iri != whole and not H5P_PART.search(each.iri))
         thing, above = Thing(thing.iri, "question"), (Thing(whole), *outer)
+    teacher = instructor_in(instructor, agents)
     passed = {"true": True, "false": False}.get(str(success).lower())
-    return Parsed(verb, (thing, *above), instructor_in(instructor, agents), passed, CMI5 in activities)
+    return Parsed(verb, (thing, *above), identify(teacher) if teacher else None, passed, CMI5 in activities)
 
 
 def registered(registration: str, verb_iri: str | None, target: bytes) -> tuple[str, tuple[Thing, ...]]:

@@ -41,14 +41,14 @@ def identify(text: bytes) -> Identity:
     return Identity(Actor(person, agent.name or None) if person else UNIDENTIFIED)
 
 
-def instructor_in(instructor: bytes, context_agents: bytes) -> Identity | None:
-    """A context's instructor, whom xAPI 2.0 lists among the context's agents."""
+def instructor_in(instructor: bytes, context_agents: bytes) -> bytes | None:
+    """The JSON of a context's instructor, whom xAPI 2.0 lists among the context's agents."""
     named = [instructor]
     with suppress(*UNDECODABLE):
         for each in _CONTEXT_AGENTS.decode(context_agents) or ():
             if any(_TEACHING.search(kind.rpartition("/")[2]) for kind in each.relevant_types or ()):
                 named.append(bytes(each.agent))
-    return next((found for found in map(identify, named) if found.actor.person), None)
+    return next((text for text in named if identify(text).actor.person), None)
 
 
 def resolve(identities: Sequence[Identity]) -> tuple[dict[Identity, Actor], dict[str, set[str]]]:

@@ -14,7 +14,7 @@ Empty = tuple[()] | None
 """PHP writes an empty object as `[]`."""
 
 
-class Part(msgspec.Struct, gc=False):
+class Part(msgspec.Struct, gc=False, omit_defaults=True):
     """Statements hold no cycles, so the garbage collector need not watch them."""
 
 
