@@ -137,7 +137,7 @@ def test_a_live_run_learns_from_the_same_week_of_finished_runs():
         enrolments={"person": people(400), "outcome": outcomes(passes)},
     )
     now = distinct_counts(seed=1)
-    live = make_run(20, run="live", events=events_of(now, day=20))
+    live = make_run(21, run="live", events=pl.concat([events_of(now, day=20), events_of(now[::-1], day=21)]))
     results = mine("decisions", [past, live])
 
     assert (frozenset({"exercises>=usual"}), "Pass") in rules_of(results[None], "global")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_ind
 
 from lakb.demo import generate
+from lakb.mining import standing
 from lakb.mining.engagement import MINER
 from lakb.mining.miner import UnsupportedError
 
@@ -85,7 +86,8 @@ def test_only_weighted_coursework_that_was_due_has_a_late_flag():
         {"person": f"s{n:03}", "assessment": "essay", "submitted": at(day, 23)}
         for n, day in enumerate([10, 11, 12, 13])
     ]
-    found = mine(clicking(TWO_LEVELS, assessments=assessments, submissions=submissions))
+    later = [{"person": "s000", "time": at(21)}]
+    found = mine(clicking(TWO_LEVELS, later, assessments=assessments, submissions=submissions))
     low = table(found, "EngagementCentroid").filter(centroidOf="low")
     assert dict(low.select("engagementFeature", "centroidMean").rows()) == {
         "clicks on page": 27,
@@ -150,3 +152,45 @@ def test_the_order_of_events_changes_nothing(seed, scale):
     first, second = mine(run, scale=scale), mine(shuffled, scale=scale)
     assert first.measures == second.measures
     assert all(a.rows.equals(b.rows) for a, b in zip(first.tables, second.tables, strict=True))
+
+
+def visiting(students, **tables):
+    """A class of 30 with 10 clicks on each of 14 days, and `students` as (days, clicks a day)."""
+    students = {f"s{n}": (range(0, 28, 2), 10 + n % 2) for n in range(30)} | students
+    events = [
+        {"person": person, "time": at(day), "activity": "page", "count": clicks}
+        for person, (days, clicks) in students.items()
+        for day in days
+    ]
+    run = make_run(events=[*events, {"person": "s0", "time": at(30), "count": 1}], **tables)
+    earlier = {"standing": standing.MINER.mine(run, context(standing.MINER))}
+    rows = table(MINER.mine(run, context(MINER, earlier=earlier)), "Enrolment")
+    return dict(
+        rows.filter(~pl.col("person").str.contains(r"^s\d")).select("person", "engagementBand").rows()
+    )
+
+
+def test_a_band_rests_on_both_clicks_and_days():
+    students = {
+        "few clicks on few days": (range(3), 5),
+        "few clicks on the usual days": (range(14), 2),
+        "many clicks on few days": (range(3), 500),
+        "many clicks on many days": (range(25), 40),
+    }
+    assert visiting(students, enrolments=[{"person": "never came"}]) == {
+        "few clicks on few days": "LowBand",
+        "few clicks on the usual days": "UsualBand",
+        "many clicks on few days": "UsualBand",
+        "many clicks on many days": "HighBand",
+        "never came": "LowBand",
+    }
+
+
+def test_a_late_joiner_is_compared_over_their_own_time():
+    enrolments = [{"person": "joined late", "enrolled": on(21)}]
+    students = dict.fromkeys(["joined late", "came late"], (range(21, 28, 2), 10))
+    assert visiting(students, enrolments=enrolments) == {"joined late": "UsualBand", "came late": "LowBand"}
+
+
+def test_a_student_who_has_caught_up_this_week_is_no_longer_in_the_low_band():
+    assert visiting({"back": ([28, 29], 200)}, enrolments=[{"person": "back"}]) == {"back": None}

@@ -7,7 +7,9 @@ from activity import FINISHED, events_of, mine, people, rows, run_of
 from factories import at, make_run, on
 
 import lakb
-from lakb.mining.habits.conditions import Condition
+from lakb.mining.habits.conditions import PLAIN_NAMES, Condition
+from lakb.ontology import load_ontology
+from lakb.ontology.terms import LAKB, SKOS
 from lakb.settings import Settings
 
 MINERS = ("habits", "styles", "clusters", "decisions")
@@ -74,8 +76,14 @@ def test_conditions_read_as_ranges():
     spans = [(0, 0), (0, 2), (3, 4), (1, 3)]
     texts = ["chat=none", "chat<=occasional", "chat>=usual", "rare<=chat<=usual"]
     assert [str(Condition("Chat", *span)) for span in spans] == texts
-    amounts = ["no", "at most occasional", "at least usual", "rare to usual"]
-    assert [Condition("Chat", *span).words for span in spans] == [f"{a} use of chat" for a in amounts]
+    amounts = ["no", "at most occasional", "at least regular", "light to regular"]
+    assert [Condition("Chat", *span).words for span in spans] == [f"{a} use of chats" for a in amounts]
+    assert Condition("Achievement", 1, 4).words == "some work on assessments"
+
+
+def test_conditions_and_profiles_have_the_same_words_for_activities():
+    ontology = load_ontology()
+    assert {name: ontology.text(LAKB[name], SKOS.altLabel) for name in PLAIN_NAMES} == PLAIN_NAMES
 
 
 ODD = {

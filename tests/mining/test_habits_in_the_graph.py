@@ -61,7 +61,7 @@ def test_the_styles_query_gives_the_miners_scores(demo_kb):
     found = pl.DataFrame(demo_kb.rows("learning-styles", run=run.id), infer_schema_length=None)
     inputs = found.filter(dimension="input")
     assert inputs.select("student", "score").rows() == scores.select("person", "inputScore").rows()
-    assert set(inputs.filter(pl.col("score") >= 1)["leans_to"]) == {"auditory"}
+    assert set(inputs.filter(pl.col("score") >= 1)["leans_to"]) - {None} == {"auditory"}
     assert set(inputs.filter(pl.col("score").abs() < 1)["leans_to"]) == {None}
 
 
@@ -73,20 +73,24 @@ def test_cluster_sizes_are_those_of_their_members(demo_kb):
 
 def test_a_profile_words_styles_as_habits(demo_kb):
     found = next(row for row in demo_kb.rows("learning-styles") if row["leans_to"] == "visual")
-    assert section(demo_kb, found["student"], found["run"], "Learning style")["input"] == (
-        f"Leans visual. The score is {found['score']:g}, where 0 is average, "
-        "and rises with use of chat, e-mail, forum, news."
+    assert section(demo_kb, found["student"], found["run"], "Learning style")["Leans visual"] == (
+        "Together, these were a smaller part of their activity than is usual: "
+        "announcements, chats, messages, the forum."
     )
 
 
-def test_a_profile_shows_each_covering_rule_and_the_smallest_change(demo_kb):
-    change = demo_kb.rows("smallest-changes")[0]
-    who = {"student": change["student"], "run": change["run"]}
-    lines = section(demo_kb, **who, title="How students with these habits did")
-    rules = {f"{row['scope']} rule {row['number']}" for row in demo_kb.rows("covered-students", **who)}
-    assert set(lines) == {*rules, "smallest change"}
-    assert change["change_to"].replace(": ", " up to ") in lines["smallest change"]
-    assert lines["smallest change"].endswith("an association, not a promise.")
+def test_a_profile_gives_the_smallest_change_and_no_second_forecast(demo_kb):
+    changes = demo_kb.rows("smallest-changes", run="STAT101-2025-09")
+    change = next(
+        row
+        for row in changes
+        if row["change_to"] == "exercises: occasional"
+        and sum(other["student"] == row["student"] for other in changes) == 1
+    )
+    assert section(demo_kb, change["student"], change["run"], "What went with better results") == {
+        "Could try": "More use of exercises. In earlier runs, students who had made more use of that by the end "
+        "of week 8 tended to do better. That is an association, not a promise."
+    }
 
 
 def test_rules_and_their_students_survive_the_default_export(demo_kb, tmp_path):

@@ -206,3 +206,22 @@ def test_the_back_test_cannot_see_what_is_opened_later():
 
 def test_day_resolution_is_skipped_with_the_reason():
     assert "time of day" in MINER.unmet(make_run(events=[{"person": "a", "time": at(1)}]))
+
+
+def daily(person):
+    return [{"person": person, "resource": page, "time": at(day)} for day in range(3) for page in "ab"]
+
+
+def test_one_timestamp_among_days_gives_no_sessions():
+    run = make_run(events=daily("a") + daily("b") + walk("b", "a"))
+    assert "no time of day" in MINER.unmet(run)
+
+
+def test_days_among_timestamps_are_not_counted_as_sessions():
+    findings = mine(make_run(events=walk("timed", "ab" * 10) + daily("both") + walk("both", "a")))
+    assert column(findings, "sessions") == {"timed": 1}
+    assert "Events left out of sessions because they have no time of day: 6." in findings.notes
+
+
+def test_a_real_event_at_midnight_is_part_of_its_session():
+    assert column(mine(make_run(events=walk("a", "abc", hour=0))), "sessions") == {"a": 1}

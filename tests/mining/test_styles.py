@@ -1,7 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
-from activity import mine, rows, run_of
+from activity import events_of, mine, rows, run_of
+from factories import make_run
 
 from lakb.demo import generate
 from lakb.settings import Settings
@@ -90,7 +91,9 @@ def test_poles_and_groups_follow_the_planted_corners():
         ["AuditoryStyle" if hears > 0 else "VisualStyle", "ActiveStyle" if does > 0 else "ReflectiveStyle"]
         for hears, does in zip(*sources.values(), strict=True)
     ]
-    assert students["leansTo"].to_list() == students["groupLeansTo"].to_list() == corners
+    assert students["groupLeansTo"].to_list() == corners
+    assert students["leansTo"].list.set_difference(students["groupLeansTo"]).list.len().max() == 0
+    assert students["leansTo"].list.len().mean() > 1.5
     assert students["inStyleGroup"].n_unique() == 4
 
 
@@ -118,3 +121,21 @@ def test_the_demos_styles_are_found():
         both = rows(results[run.id], "Enrolment").join(demo.truth.filter(run=run.id), on="person")
         for name in ("input", "processing", "understanding"):
             assert both.select(pl.corr(name, f"{name}Score")).item() > 0.8
+
+
+def test_a_student_leans_only_where_their_own_mix_of_enough_clicks_agrees():
+    _, counts = planted(["input", "processing"], flat)
+    counts[0] = 3 * np.array(MIXING["input"])
+    students = rows(mine("styles", [run_of(counts)])["R"], "Enrolment")
+    share = counts.round() @ MIXING["input"] / counts.round().sum(axis=1)
+    auditory, visual = (students["leansTo"].list.contains(f"{pole}Style") for pole in ("Auditory", "Visual"))
+    assert share[auditory].min() > np.median(share) > share[visual].max()
+    assert students["leansTo"][0].to_list() == []
+
+
+@pytest.mark.parametrize(("first_day", "dimensions"), [(1, 1), (15, 0)])
+def test_a_live_run_has_a_style_only_once_it_has_lasted_a_week(first_day, dimensions):
+    noise = np.random.default_rng(0).normal(50, 1, (1000, 10))
+    styled = planted(["input"], flat)[1]
+    events = [events_of(noise, 0), events_of(styled, first_day), events_of([[1]], 22)]
+    assert mine("styles", [make_run(22, events=pl.concat(events))])["R"].measures["dimensions"] == dimensions

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -12,9 +13,8 @@ from sklearn.metrics import adjusted_rand_score
 from lakb.demo import generate
 from lakb.mining import network, pathways
 from lakb.mining.miner import UnsupportedError
-from lakb.mining.scaling import standardise
 from lakb.mining.traits import MINER, variables
-from lakb.mining.traits.components import parallel_analysis, principal_components
+from lakb.mining.traits.components import component_scores, parallel_analysis, principal_components
 from lakb.mining.traits.groups import OUTLIER, learner_groups
 
 PLANTED = {"networkPosition": "network", "academicPerformance": "academic", "onlinePresence": "presence"}
@@ -110,7 +110,8 @@ def test_the_demos_planted_factors_and_groups_are_recovered():
         assert sorted(traits) == ["AcademicPerformance", "NetworkPosition", "OnlinePresence"]
         rows = students(findings).join(demo.truth.filter(run=run.id), on="person")
         for found, planted in PLANTED.items():
-            assert np.corrcoef(rows[found], rows[planted])[0, 1] > 0.7
+            assert rows[found].count() > 0.9 * len(rows)
+            assert rows.select(pl.corr(found, planted)).item() > 0.7
         assert adjusted_rand_score(rows["kind"], rows["inLearnerGroup"].fill_null("outlier")) >= 0.8
 
 
@@ -129,21 +130,62 @@ def test_an_outlier_is_found_in_a_run_too_large_for_one_tree():
     assert learner_groups(scores, most=4, minimum=10, seed=0).labels[-1] == OUTLIER
 
 
-def test_missed_work_scores_nought_only_once_it_is_required_and_due():
-    kinds = {"due": (10, 50), "coming": (90, 50), "optional": (10, 0)}
+def test_missing_work_scores_0_only_if_it_was_owed_and_most_of_the_class_handed_it_in():
+    kinds = {"due": (10, 50), "coming": (90, 50), "practice": (10, 0), "seldom done": (10, 50)}
+    marked = [f"marked {n}" for n in range(4)]
     run = make_run(
-        enrolments=[{"person": "missed"}],
+        events=[{"person": "missed", "time": at(60)}],
+        enrolments=[{"person": "excused"}, {"person": "joined late", "enrolled": on(11)}],
         assessments=[{"assessment": name, "due": on(day), "weight": w} for name, (day, w) in kinds.items()],
-        submissions=[{"person": "marked", "assessment": name, "score": 70} for name in kinds]
-        + [{"person": "unmarked", "assessment": name} for name in kinds],
+        deadlines=[{"person": "excused", "assessment": "due", "excused": True}],
+        submissions=[{"person": "unmarked", "assessment": "due", "submitted": at(9)}]
+        + [
+            {"person": person, "assessment": name, "score": 70}
+            for name in kinds
+            for person in marked[: 2 if name == "seldom done" else 4]
+        ],
     )
-    scores = {
-        variable.name: variable.values for variable in variables.scores(run, run.students.select("person"))
+    people = run.students.select("person")
+    known = {
+        variable.name: {
+            person: value
+            for person, value in zip(people["person"], variable.values, strict=True)
+            if value >= 0
+        }
+        for variable in variables.scores(run, people)
     }
-    np.testing.assert_array_equal(scores["score on due"], [70, 0, np.nan])
-    np.testing.assert_array_equal(scores["score on coming"], [70, np.nan, np.nan])
-    np.testing.assert_array_equal(scores["score on optional"], [70, np.nan, np.nan])
-    assert standardise(scores["score on due"][:, None])[2, 0] == 0
+    assert known == {
+        "score on due": dict.fromkeys(marked, 70) | {"missed": 0},
+        "score on coming": dict.fromkeys(marked, 70),
+        "score on seldom done": dict.fromkeys(marked[:2], 70),
+    }
+
+
+def test_scores_come_from_known_values_alone():
+    loadings = np.kron(np.eye(2), np.full((4, 1), 0.9))
+    known = np.array([[1] * 8, [1, 1, 0, 0, 1, 1, 1, 1], [1, 0, 0, 0, 1, 1, 1, 1], [0] * 8], dtype=bool)
+    standard = np.where(known, loadings @ [2, -1], 0)
+    expected = [[2, -1], [2, -1], [np.nan, -1], [np.nan, np.nan]]
+    np.testing.assert_allclose(component_scores(standard, known, loadings), expected)
+
+
+@pytest.mark.parametrize(("run_id", "marked"), [("BBB-2014J", False), ("FFF-2014J", True)])
+def test_nothing_is_said_of_marks_that_a_student_or_most_of_a_group_lacks(oulad, run_id, marked):
+    run = oulad.load(run_id, date(2014, 11, 26))
+    findings = mine(run)
+    has_mark = pl.col("person").is_in(run.submissions.drop_nulls("score")["person"].implode())
+    members = students(findings).with_columns(has_mark=has_mark)
+    assert not any(row.get("academicPerformance") is not None for row in members.filter(~has_mark).to_dicts())
+
+    groups = table(findings, "LearnerGroup")
+    members = members.join(groups, left_on="inLearnerGroup", right_on="id")
+    said_to_have_marks = members.filter(
+        pl.col("meanMark").is_not_null() | (pl.col("markLevel") == "HighLevel")
+    )
+    shares = said_to_have_marks.group_by("inLearnerGroup").agg(pl.mean("has_mark"))["has_mark"]
+    assert (shares > 0.5).all()
+    assert members.filter("typicalOfGroup", markLevel="HighLevel")["has_mark"].all()
+    assert (len(shares) > 0) == marked
 
 
 def test_row_order_does_not_matter():

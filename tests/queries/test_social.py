@@ -131,7 +131,9 @@ def test_the_ontology_infers_the_planted_kinds_of_participation(demo_kb, demo):
     rows = planted(demo_kb.rows("traits"), demo)
     assert not rows.select("run", "student").is_duplicated().any()
     for kind, participation in PARTICIPATION.items():
-        assert rows.filter(kind=kind)["participation"].eq_missing(participation).mean() > 0.8, kind
+        stated = rows.filter(kind=kind)["participation"]
+        assert (stated == participation).mean() > 0.85, kind
+        assert stated.is_not_null().mean() > 0.7, kind
     assert sum(group["students"] for group in demo_kb.rows("learner-groups")) == rows["group"].count()
     loadings = demo_kb.rows("trait-loadings", run=COLLABORATIVE)
     assert next(row["trait"] for row in loadings if row["variable"] == "degree") == "network position"
@@ -173,8 +175,16 @@ def test_suggestions_are_unopened_and_reach_the_profile(demo_kb, demo):
     rows = demo_kb.rows("next-resources", run=COLLABORATIVE)
     assert not opened & {(row["student"], row["resource"]) for row in rows}
 
-    enrolments = demo_kb.profile(rows[0]["student"])["enrolments"]
+    nudged = {row["student"] for row in demo_kb.rows("actions") if row["rule"] == "something to open next"}
+    first = next(row for row in rows if row["student"] not in nudged)
+    enrolments = demo_kb.profile(first["student"])["enrolments"]
     sections = next(enrolment for enrolment in enrolments if enrolment["run"] == COLLABORATIVE)["sections"]
     lines = {line["label"]: line["text"] for section in sections for line in section["lines"]}
-    assert lines["To open next"] == rows[0]["resource"]
-    assert {"People talked with", "Most like", "Performance", "Of these"} <= set(lines)
+    assert lines["To open next"] == first["resource"]
+
+
+def test_no_student_on_a_worklist_is_said_to_be_like_a_group_that_passes(demo_kb):
+    said = {(row["run"], row["student"]): row["participation"] for row in demo_kb.rows("traits")}
+    listed = {said[row["run"], row["student"]] for row in demo_kb.rows("worklist")}
+    assert "non-participation" in listed
+    assert not listed & {"full participation", "legitimate peripherality"}

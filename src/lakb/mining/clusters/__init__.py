@@ -16,17 +16,21 @@ from lakb.mining.clusters.fuzzy import (
     partition_entropy,
 )
 from lakb.mining.habits import activity_table
-from lakb.mining.habits.conditions import condition_table, conjunction
+from lakb.mining.habits.conditions import all_hold, condition_table, conjunction
 from lakb.mining.habits.levels import levels
 from lakb.mining.habits.space import active, points, require, varied
 from lakb.mining.habits.strata import Stratum, mine_strata
 from lakb.mining.habits.tallies import normalised
 from lakb.mining.miner import EVENTS, Context, Miner
+from lakb.mining.weeks import WHOLE_WEEK
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 from lakb.settings.section import Section
 
-SUBSTANTIAL = 0.25
+SECOND_MEMBERSHIP = 0.25
+"""The least membership in a second cluster that is recorded."""
+CLEAR_MEMBERSHIP = 0.8
+"""The least membership of a student who is typical of their cluster."""
 
 
 class Options(Section):
@@ -42,29 +46,20 @@ class Clustering:
     ids: dict[int, str]
     """The clusters that are large enough to report, by their column of the memberships."""
     tables: list[Table]
+    described: np.ndarray
+    """Whether each student fits the description of their own cluster, and that fits most of its members."""
 
 
 def mine(run: Run, context: Context) -> Findings:
     everyone = activity_table(context)
     require(everyone, 2 * max(context.settings.minimum_group, 2), 2)
     students, activities = active(everyone), varied(everyone)
-    clustering = _cluster("cluster", points(students, activities), [_profile(everyone, activities)], context)
+    clustering = _cluster(
+        "cluster", points(students, activities), [_levels_and_results(everyone, activities)], context
+    )
 
     shares, validity = clustering.partition.memberships, clustering.partition.validity
-    ranked = np.argsort(-shares, axis=1, kind="stable")
-    first, second = np.take_along_axis(shares, ranked[:, :2], axis=1).T.round(2)
-    named = np.array([clustering.ids.get(column) for column in range(shares.shape[1])], dtype=object)
-    members = students.select(
-        "person",
-        inCluster=pl.Series(named[ranked[:, 0]].tolist(), dtype=pl.String),
-        membership=first,
-        partlyInCluster=pl.Series(named[ranked[:, 1]].tolist(), dtype=pl.String),
-        partMembership=second,
-    )
-    partly = pl.col("partlyInCluster").is_not_null() & (pl.col("partMembership") >= SUBSTANTIAL)
-    members = members.drop_nulls("inCluster").with_columns(
-        pl.when(partly).then(name) for name in ("partlyInCluster", "partMembership")
-    )
+    members = _members(students, clustering)
     measures = {
         "validity": clustering.partition.own_validity,
         "clusters": shares.shape[1],
@@ -81,11 +76,30 @@ def mine(run: Run, context: Context) -> Findings:
 
 
 def mine_stratum(stratum: Stratum, context: Context) -> list[Table]:
-    profiles = [_profile(students, stratum.activities) for students in stratum.students]
-    return _cluster(f"{stratum.id}-cluster", stratum.points(), profiles, context).tables
+    runs = [_levels_and_results(students, stratum.activities) for students in stratum.students]
+    return _cluster(f"{stratum.id}-cluster", stratum.points(), runs, context).tables
 
 
-def _profile(everyone: pl.DataFrame, activities: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _members(students: pl.DataFrame, clustering: Clustering) -> pl.DataFrame:
+    """Each student's cluster, any second one, and whether the cluster's description can be said of them."""
+    shares = clustering.partition.memberships
+    ranked = np.argsort(-shares, axis=1, kind="stable")[:, :2]
+    first, second = np.take_along_axis(shares, ranked, axis=1).T.round(2)
+    ids = pl.Series([clustering.ids.get(column) for column in range(shares.shape[1])], dtype=pl.String)
+    partly = pl.lit(ids.gather(ranked[:, 1]).is_not_null() & pl.Series(second >= SECOND_MEMBERSHIP))
+    distinct = clustering.partition.own_validity >= DISTINCT
+    typical = pl.Series(clustering.described & (first >= CLEAR_MEMBERSHIP) & distinct)
+    return students.select(
+        "person",
+        inCluster=ids.gather(ranked[:, 0]),
+        membership=first,
+        partlyInCluster=pl.when(partly).then(ids.gather(ranked[:, 1])),
+        partMembership=pl.when(partly).then(pl.Series(second)),
+        typicalOfCluster=pl.when(typical).then(True),
+    ).drop_nulls("inCluster")
+
+
+def _levels_and_results(everyone: pl.DataFrame, activities: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The active students' levels, and their normalised activity and results."""
     kept = everyone["person"].is_in(active(everyone)["person"].implode())
     return (
@@ -95,7 +109,7 @@ def _profile(everyone: pl.DataFrame, activities: list[str]) -> tuple[pl.DataFram
 
 
 def _cluster(
-    name: str, space: np.ndarray, profiles: list[tuple[pl.DataFrame, pl.DataFrame]], context: Context
+    name: str, space: np.ndarray, runs: list[tuple[pl.DataFrame, pl.DataFrame]], context: Context
 ) -> Clustering:
     """Clusters are numbered from the least active to the most."""
     fewest, options = context.settings.minimum_group, context.options
@@ -105,10 +119,11 @@ def _cluster(
     nearest = partition.memberships.argmax(axis=1)
     large = np.flatnonzero(np.bincount(nearest) >= fewest).tolist()
     ids = {column: f"{name}-{number}" for number, column in enumerate(large, 1)}
+    described = np.zeros(len(space), dtype=bool)
     if not ids:
-        return Clustering(partition, ids, [])
+        return Clustering(partition, ids, [], described)
 
-    table, facts = (pl.concat(frames) for frames in zip(*profiles, strict=True))
+    table, facts = (pl.concat(frames) for frames in zip(*runs, strict=True))
     descriptions = describe(table, [nearest == column for column in ids], fewest)
     clusters, centres, conditions = [], [], {}
     for number, (column, description) in enumerate(zip(ids, descriptions, strict=True), 1):
@@ -119,6 +134,8 @@ def _cluster(
             row |= conjunction(node, description.conditions)
             row["descriptionPrecision"] = round(description.precision, 3)
             row["descriptionCoverage"] = round(description.coverage, 3)
+            if round(description.coverage, 3) > 0.5:
+                described |= (nearest == column) & all_hold(description.conditions, table)
         clusters.append(row)
         centres += [
             (
@@ -136,7 +153,7 @@ def _cluster(
         Table("ClusterActivity", pl.DataFrame(centres, schema=schema, orient="row")),
         condition_table(conditions),
     ]
-    return Clustering(partition, ids, tables)
+    return Clustering(partition, ids, tables, described)
 
 
 def _results(members: pl.DataFrame, fewest: int) -> dict[str, object]:
@@ -153,6 +170,6 @@ MINER = Miner(
     mine=mine,
     mine_across=partial(mine_strata, "clusters", mine_stratum),
     options=Options,
-    needs=[EVENTS],
+    needs=[EVENTS, WHOLE_WEEK],
     after=["habits"],
 )

@@ -10,11 +10,12 @@ import polars as pl
 from pydantic import Field
 
 from lakb.mining.decisions.cases import cases_of, labelled
-from lakb.mining.decisions.history import cases_after, comparable, training_runs, weeks_into
+from lakb.mining.decisions.history import cases_after, comparable, shares_unused, training_runs
 from lakb.mining.decisions.learning import FEWEST_CASES, RuleSet, learn
 from lakb.mining.decisions.tables import changes, covered, rule_tables
 from lakb.mining.habits import activity_table
 from lakb.mining.miner import EVENTS, Context, Institution, Miner, Outline
+from lakb.mining.weeks import WHOLE_WEEK, weeks_completed
 from lakb.records import Run
 from lakb.records.findings import Findings, Result, Skipped, Table
 from lakb.settings.section import Section
@@ -71,7 +72,7 @@ def mine_across(institution: Institution, context: Context) -> dict[str | None, 
     past = cache(partial(cases_after, institution))
     for run, own in found.items():
         if run.live:
-            results[run.id] = _for_live(run, own.handover["cases"], finished, past, context)
+            results[run.id] = _for_live(run, own.handover["cases"], finished, past, institution, context)
         else:
             results[run.id] = _for_finished(own, applying[run])
     return results
@@ -101,14 +102,21 @@ def _for_live(
     cases: pl.DataFrame,
     finished: Mapping[Outline, pl.DataFrame],
     past: Callable[[str, int], pl.DataFrame],
+    institution: Institution,
     context: Context,
 ) -> Result:
     """Rules about whole runs would overstate what early habits show, so a live run gets its own."""
-    weeks = weeks_into(run)
-    for runs in training_runs(run, finished):
-        if rules := _learn([comparable(past(other.id, weeks), cases) for other in runs], context):
+    weeks, unused = max(weeks_completed(run.day), 1), shares_unused(cases)
+
+    def learn_from(runs: list[str]) -> RuleSet | None:
+        return _learn([comparable(past(other, weeks), unused) for other in runs], context)
+
+    for runs in training_runs(run, weeks, finished):
+        ids = [other.id for other in runs]
+        # The label stays the same all week, so the rules are learnt once a week.
+        if rules := institution.remember(f"live {weeks} {unused}", ids, partial(learn_from, ids)):
             scope = {"ruleScope": "LiveScope", "appliesInRun": run.id, "afterWeeks": weeks}
-            tables = rule_tables("live", rules, scope | {"learntFromRun": [other.id for other in runs]})
+            tables = rule_tables("live", rules, scope | {"learntFromRun": ids})
             return Findings(
                 [*tables, covered("live", rules, cases), changes("live", rules, cases)], rules.measures
             )
@@ -125,6 +133,6 @@ MINER = Miner(
     mine=mine,
     mine_across=mine_across,
     options=Options,
-    needs=[EVENTS],
+    needs=[EVENTS, WHOLE_WEEK],
     after=["habits", "clusters"],
 )

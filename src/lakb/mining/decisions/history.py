@@ -15,13 +15,11 @@ COMPARABLE = 0.25
 """The most by which two runs' shares of students with no use of a class may differ."""
 
 
-def weeks_into(run: Outline) -> int:
-    return max(round((run.day + 1) / 7), 1)
-
-
-def training_runs(run: Outline, finished: Mapping[Outline, pl.DataFrame]) -> Iterator[list[Outline]]:
-    """The runs to learn from: those of the same course, or failing that, those of any."""
-    long_enough = [other for other in finished if other.day >= run.day]
+def training_runs(
+    run: Outline, weeks: int, finished: Mapping[Outline, pl.DataFrame]
+) -> Iterator[list[Outline]]:
+    """The finished runs that lasted `weeks` or more: first those of the same course, then those of any."""
+    long_enough = [other for other in finished if other.day >= 7 * weeks - 1]
     own = [other for other in long_enough if other.course == run.course]
     if own:
         yield own
@@ -35,23 +33,27 @@ def training_runs(run: Outline, finished: Mapping[Outline, pl.DataFrame]) -> Ite
 
 
 def cases_after(institution: Institution, run: str, weeks: int) -> pl.DataFrame:
+    """The cases of the finished `run` as it stood after its first `weeks`."""
     findings = institution.findings("habits", run)
     assert findings is not None
     return cases_of(after_weeks(findings.handover["students"], findings.handover["weekly"], weeks))
 
 
-def comparable(past: pl.DataFrame, live: pl.DataFrame) -> pl.DataFrame:
-    """`past` without the levels that mean something else in the live run.
+def shares_unused(cases: pl.DataFrame) -> dict[str, float]:
+    """For each column of levels in `cases`, the share of the students who are at its lowest level."""
+    names = [name for name in (*ACTIVITIES, TIME_OF_DAY) if name in cases.columns]
+    return {name: cases[name].eq(0).arg_true().len() / len(cases) for name in names}
+
+
+def comparable(past: pl.DataFrame, live: Mapping[str, float]) -> pl.DataFrame:
+    """`past` without the levels that mean something else in the live run, whose `shares_unused` are `live`.
 
     Levels above none are percentiles, and so carry over. None does not: having submitted nothing is normal
     in a run whose first deadline is still to come.
     """
-
-    def alike(name: str) -> bool:
-        if name not in live.columns:
-            return False
-        unused = [cases[name].eq(0).arg_true().len() / len(cases) for cases in (past, live)]
-        return name == TIME_OF_DAY or abs(unused[0] - unused[1]) <= COMPARABLE
-
-    unlike = [name for name in (*ACTIVITIES, TIME_OF_DAY) if name in past.columns and not alike(name)]
+    unlike = [
+        name
+        for name, share in shares_unused(past).items()
+        if name not in live or (name != TIME_OF_DAY and abs(share - live[name]) > COMPARABLE)
+    ]
     return past.drop(*unlike, *(AMOUNT + name for name in unlike), strict=False)

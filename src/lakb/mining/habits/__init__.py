@@ -6,6 +6,7 @@ from lakb.mining.habits.levels import GRADE_BAND, GRADE_BANDS, habit_names, leve
 from lakb.mining.habits.strata import stratum_of
 from lakb.mining.habits.tallies import ACTIVITIES, in_use, normalised, population, totals, weekly_tallies
 from lakb.mining.miner import EVENTS, Context, Miner, UnsupportedError
+from lakb.mining.weeks import WHOLE_WEEK, described_until, whole_weeks
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 from lakb.settings.section import Section
@@ -17,6 +18,7 @@ class Options(Section):
 
 
 def mine(run: Run, context: Context) -> Findings:
+    run = whole_weeks(run, context.settings)
     people = population(run)
     if len(people) < context.settings.minimum_group:
         raise UnsupportedError(
@@ -34,13 +36,13 @@ def mine(run: Run, context: Context) -> Findings:
         raise UnsupportedError("Too few students have been active. Build again when more have.")
     offered = {*run.resources.select(context.activity_class()).to_series(), *by_word["of"], *in_use(students)}
     tables = [_habits(students), _use(students, [name for name in ACTIVITIES if name in offered])]
+    tables.append(described_until(run))
     classed = 1 - float(unclassed["count"].sum()) / max(float(by_word["count"].sum()), 1)
     return Findings(
         tables=[*tables, _counts(students)] if context.options.counts else tables,
         measures={"share_of_events_classed": round(classed, 4), "activity_classes": len(in_use(students))},
         notes=[f"{1 - classed:.0%} of events are left out. {_advice(unclassed)}"] if classed < 0.9 else [],
-        handover={"students": students, "stratum": stratum_of(run)}
-        | ({} if run.live else {"weekly": weekly}),
+        handover={"students": students, "weekly": weekly, "stratum": stratum_of(run)},
     )
 
 
@@ -104,6 +106,6 @@ MINER = Miner(
     summary="Each student's level of use of ten activity classes, and usual time of day",
     mine=mine,
     options=Options,
-    needs=[EVENTS],
+    needs=[EVENTS, WHOLE_WEEK],
     reads=["activityWord"],
 )

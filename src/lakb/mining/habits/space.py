@@ -14,7 +14,7 @@ POWERS = (1, 0.5, 0)
 
 def active(students: pl.DataFrame) -> pl.DataFrame:
     """The students who have used any activity class. The others have no habits to describe."""
-    return students.filter(pl.sum_horizontal(in_use(students)) > 0)
+    return students.filter(pl.sum_horizontal(pl.lit(0), *in_use(students)) > 0)
 
 
 def varied(students: pl.DataFrame) -> list[str]:

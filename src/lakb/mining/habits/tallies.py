@@ -45,12 +45,12 @@ def weekly_tallies(run: Run, people: pl.DataFrame, context: Context) -> pl.DataF
         .agg(pl.sum("count"))
         .select("person", "week", "count", tally=context.activity_class()),
         run.submissions.lazy()
-        .filter(pl.col("submitted").is_not_null())
+        .filter(pl.col("submitted").is_not_null() | pl.col("score").is_not_null())
         .select("person", week, one, tally=pl.lit("Achievement")),
         run.posts.lazy().select("person", week, one, tally=pl.lit("Forum")),
     ]
     if run.timed:
-        # An event at the stroke of midnight comes from a source that gives only the date.
+        # An event at exactly midnight comes from a source that gives only the date.
         parts.append(
             events.filter(pl.col("time").dt.time().cast(pl.Int64) != 0)
             .group_by("person", week, tally=pl.col("time").dt.hour() // 6)
@@ -80,12 +80,13 @@ def totals(people: pl.DataFrame, weekly: pl.DataFrame) -> pl.DataFrame:
 
 
 def after_weeks(students: pl.DataFrame, weekly: pl.DataFrame, weeks: int) -> pl.DataFrame:
-    """A finished run's totals after its first `weeks`, for the students who were still in it."""
+    """A run's totals after its first `weeks`, for the students who were still in it."""
     early = totals(students, weekly.filter(pl.col("week") < weeks))
     return early.filter(pl.col("left").fill_null(7 * weeks) >= 7 * weeks)
 
 
 def in_use(students: pl.DataFrame) -> list[str]:
+    """The activity classes that at least the share IN_USE of `students` have used."""
     least = max(IN_USE * len(students), 1)
     return [name for name in ACTIVITIES if np.count_nonzero(students[name].to_numpy()) >= least]
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from lakb.mining.communities import communities
 from lakb.mining.miner import Context, UnsupportedError
@@ -9,6 +10,7 @@ from lakb.mining.network.adjacency import Adjacency
 from lakb.mining.network.influence import eigenvector, pagerank
 from lakb.mining.network.paths import Paths, shortest_paths
 from lakb.mining.standing import STAYING
+from lakb.mining.weeks import whole_weeks
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 from lakb.records.ties import Forum, contributions
@@ -25,13 +27,10 @@ def analyse(run: Run, context: Context) -> Findings:
     forum = Forum.of(posted)
     _refuse_if_too_large(forum, options.most_ties)
 
-    adjacency = Adjacency.of(forum.posts)
-    paths = shortest_paths(adjacency, options.exact_up_to, options.samples, context.settings.seed)
     ties = forum.ties()
+    centralities, paths = _centralities(forum, ties, context)
     community, modularity = communities(ties.sign())
-    tied = _centralities(adjacency, paths).with_columns(
-        person=forum.people, weightedDegree=ties.sum(axis=1).astype(np.int64), community=community
-    )
+    tied = centralities.with_columns(community=community)
 
     everyone = _everyone(run, tied)
     whole = _whole_network(tied, paths) | {"modularity": modularity}
@@ -53,11 +52,7 @@ def analyse(run: Run, context: Context) -> Findings:
         ],
         measures={"modularity": round(modularity, 4)},
         notes=notes,
-        handover={
-            "people": everyone.select(
-                "person", "forumPosts", *tied.drop("person", "community").columns
-            ).fill_null(0)
-        },
+        handover=_for_traits(run, centralities, context),
     )
 
 
@@ -76,10 +71,25 @@ def _refuse_if_too_large(forum: Forum, most: int) -> None:
             )
 
 
-def _centralities(adjacency: Adjacency, paths: Paths) -> pl.DataFrame:
+def _for_traits(run: Run, centralities: pl.DataFrame, context: Context) -> dict[str, pl.DataFrame]:
+    """Everyone's posts and centralities at the end of the last whole week, unless there was no tie by then."""
+    view = whole_weeks(run, context.settings)
+    if len(view.posts) < len(run.posts):
+        if (posted := contributions(view.posts)).is_empty():
+            return {}
+        forum = Forum.of(posted)
+        centralities, _ = _centralities(forum, forum.ties(), context)
+    return {"people": _everyone(view, centralities).select("forumPosts", *centralities.columns).fill_null(0)}
+
+
+def _centralities(forum: Forum, ties: sparse.csr_array, context: Context) -> tuple[pl.DataFrame, Paths]:
+    """A row for each person with a tie, and the shortest paths on which some of the measures rest."""
+    adjacency, options = Adjacency.of(forum.posts), context.options
+    paths = shortest_paths(adjacency, options.exact_up_to, options.samples, context.settings.seed)
     leading = eigenvector(adjacency)
-    return pl.DataFrame(
+    measures = pl.DataFrame(
         {
+            "person": forum.people,
             "degree": adjacency.degree.astype(np.int64),
             "closeness": paths.closeness,
             "harmonicCloseness": paths.harmonic,
@@ -90,8 +100,10 @@ def _centralities(adjacency: Adjacency, paths: Paths) -> pl.DataFrame:
             "authority": leading / leading.sum(),
             "hub": leading / leading.sum(),
             "pagerank": pagerank(adjacency),
+            "weightedDegree": ties.sum(axis=1).astype(np.int64),
         }
-    ).with_columns(_rounded(DECIMALS))
+    )
+    return measures.with_columns(_rounded(DECIMALS)), paths
 
 
 def _everyone(run: Run, tied: pl.DataFrame) -> pl.DataFrame:

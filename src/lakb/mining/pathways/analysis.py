@@ -7,7 +7,7 @@ import polars as pl
 from lakb.mining.miner import Context, UnsupportedError
 from lakb.mining.pathways import suggestions, tables
 from lakb.mining.pathways.clusters import cluster
-from lakb.mining.pathways.sessions import bots, summarise, visits_in_sessions
+from lakb.mining.pathways.sessions import bots, dated_only, summarise, visits_in_sessions
 from lakb.mining.standing import STAYING
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
@@ -15,13 +15,17 @@ from lakb.records.findings import Findings, Table
 
 def analyse(run: Run, context: Context) -> Findings:
     options, minimum, seed = context.options, context.settings.minimum_group, context.settings.seed
-    visits = visits_in_sessions(run.by_students(run.events), timedelta(minutes=options.gap_minutes))
+    events = run.by_students(run.events)
+    untimed = dated_only(events)
+    visits = visits_in_sessions(events.filter(~untimed), timedelta(minutes=options.gap_minutes))
     if visits.is_empty():
-        raise UnsupportedError("Only staff have events. Add the students' activity log.")
+        raise UnsupportedError("Only staff have events with a time of day. Add the students' activity log.")
     sessions = summarise(visits)
     automated = bots(visits, sessions)
-    found = [tables.students(run, sessions, automated, options.recent_days)]
+    found = [tables.students(run, sessions, automated, events.filter(untimed)["person"], options.recent_days)]
     notes = [f"Accounts left out because they look automated: {len(automated)}."] if len(automated) else []
+    if untimed.any():
+        notes.append(f"Events left out of sessions because they have no time of day: {untimed.sum():,}.")
 
     visits, sessions = (
         rows.filter(~pl.col("person").is_in(automated.implode())) for rows in (visits, sessions)

@@ -6,8 +6,18 @@ import polars as pl
 
 CRAWL_RESOURCES = 30
 CRAWL_MINUTES = 5
-SLEEPLESS = timedelta(hours=72)
+LONGEST_HUMAN_SESSION = timedelta(hours=72)
 SINGLE_PAGE = pl.col("resources") <= 1
+
+
+def dated_only(events: pl.DataFrame) -> pl.Series:
+    """Which `events` come from a source that gives only dates.
+
+    They lie at midnight. So may real events, but those are not twice as common as events at any other time.
+    """
+    clock = events["time"].dt.time().cast(pl.Int64)
+    commonest_other = max(clock.filter(clock != 0).unique_counts().top_k(1), default=0)
+    return (clock == 0) & ((clock == 0).sum() > 2 * commonest_other)
 
 
 def visits_in_sessions(events: pl.DataFrame, gap: timedelta) -> pl.DataFrame:
@@ -46,4 +56,6 @@ def bots(visits: pl.DataFrame, sessions: pl.DataFrame) -> pl.Series:
     minutes = visits.select("person", pl.col("time").dt.truncate("1m"), "resource").unique()
     bursts = minutes.group_by("person", "time").len().filter(pl.col("len") >= CRAWL_RESOURCES)
     crawlers = bursts.group_by("person").len().filter(pl.col("len") >= CRAWL_MINUTES)
-    return pl.concat([crawlers["person"], sessions.filter(pl.col("length") >= SLEEPLESS)["person"]]).unique()
+    return pl.concat(
+        [crawlers["person"], sessions.filter(pl.col("length") >= LONGEST_HUMAN_SESSION)["person"]]
+    ).unique()

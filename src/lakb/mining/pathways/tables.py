@@ -16,8 +16,19 @@ CLUSTER = pl.col("cluster").cast(pl.String)
 ROUNDED = pl.col(pl.Float64).round(4)
 
 
-def students(run: Run, sessions: pl.DataFrame, automated: pl.Series, recent_days: int) -> Table:
-    """Each student's number of sessions and, in a live run, whether they have lately been shorter."""
+def students(
+    run: Run, sessions: pl.DataFrame, automated: pl.Series, untimed: pl.Series, recent_days: int
+) -> Table:
+    """Each student's number of sessions and, in a live run, whether they have lately been shorter.
+
+    Args:
+        run: The run.
+        sessions: One row for each session.
+        automated: The accounts that look automated.
+        untimed: People who have events with no time of day. Their number of sessions is unknown, so they
+            get no figures.
+        recent_days: The number of days that count as lately.
+    """
     figures = {"sessions": pl.len()}
     if run.live:
         recent = _is_recent(run, recent_days)
@@ -27,6 +38,7 @@ def students(run: Run, sessions: pl.DataFrame, automated: pl.Series, recent_days
         sessions.group_by("person").agg(**figures), on="person", how="left", maintain_order="left"
     )
     is_bot = pl.when(pl.col("person").is_in(automated.implode())).then(True)
+    rows = rows.filter(~pl.col("person").is_in(untimed.implode()))
     return Table(
         "Enrolment", rows.with_columns(ROUNDED, pl.col("sessions").fill_null(0), looksAutomated=is_bot)
     )

@@ -12,16 +12,21 @@ from lakb.mining.clusters.fuzzy import DISTINCT, find_partition
 from lakb.mining.habits import activity_table
 from lakb.mining.habits.space import active, points, require, varied
 from lakb.mining.habits.strata import Stratum, mine_strata
-from lakb.mining.miner import EVENTS, Context, Miner
+from lakb.mining.habits.tallies import ACTIVITIES, after_weeks
+from lakb.mining.miner import EVENTS, Context, Miner, UnsupportedError
 from lakb.mining.styles.ica import extended_infomax, fast_ica, find_sources
 from lakb.mining.styles.matching import Match, independent_activities, match_dimensions
+from lakb.mining.weeks import WHOLE_WEEK, weeks_completed
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 from lakb.settings.section import Section
 
 FEWEST_STUDENTS = 30
 FEWEST_ACTIVITIES = 3
+FEWEST_CLICKS = 30
+"""The mix of fewer clicks than this is mostly chance, so their student leans to no pole."""
 GROUP_LEANS = 0.5
+"""A group leans to a pole if its centre is this many standard deviations from the mean."""
 
 
 class Options(Section):
@@ -30,7 +35,7 @@ class Options(Section):
     components: int = Field(default=5, ge=2, le=10)
     """The most principal components that go into ICA."""
     stability: float = Field(default=0.8, ge=0, le=1)
-    """The mean correlation with its counterparts in resamples that a source needs to be reported."""
+    """The correlation that a source needs with its counterparts in resamples, and a week earlier."""
     leaning: float = Field(default=1, gt=0)
     """How many standard deviations from the run's mean a score must be for a student to lean to a pole."""
 
@@ -40,6 +45,8 @@ def mine(run: Run, context: Context) -> Findings:
     require(everyone, max(FEWEST_STUDENTS, context.settings.minimum_group), FEWEST_ACTIVITIES)
     students, activities = active(everyone), varied(everyone)
     independent, matches = _analyse(points(students, activities), activities, context)
+    if matches and run.live and run.dated:
+        matches = _also_found_a_week_earlier(matches, students, weeks_completed(run.day), context)
 
     tables = [Table("CourseRun", pl.DataFrame({"independentActivity": [independent]}))] if independent else []
     measures: dict[str, float] = {"dimensions": len(matches)}
@@ -74,20 +81,62 @@ def _analyse(
     find = partial(find_sources, space, rotate=rotate, stable=options.stability, seed=context.settings.seed)
     of_all = find(len(activities))
     reduced = find(options.components) if options.components < len(activities) else of_all
-    pairs = context.knowledge["shownBy"]
-    table = {name: {activity for other, activity in pairs if other == name} for name, _ in pairs}
+    table = _dimension_table(context)
     return independent_activities(of_all, activities), match_dimensions(reduced, activities, table)
 
 
+def _also_found_a_week_earlier(
+    matches: dict[str, Match], students: pl.DataFrame, weeks: int, context: Context
+) -> dict[str, Match]:
+    """The dimensions that were there a week earlier, with like scores. In a small class, others come and go."""
+    everyone = after_weeks(activity_table(context), context.earlier["habits"].handover["weekly"], weeks - 1)
+    try:
+        require(everyone, FEWEST_STUDENTS, FEWEST_ACTIVITIES)
+    except UnsupportedError:
+        return {}
+    earlier, activities = active(everyone), varied(everyone)
+    _, before = _analyse(points(earlier, activities), activities, context)
+    _, now_rows, earlier_rows = np.intersect1d(students["person"], earlier["person"], return_indices=True)
+
+    def correlation(name: str) -> float:
+        scores = matches[name].source.scores[now_rows], before[name].source.scores[earlier_rows]
+        return float(np.corrcoef(*scores)[0, 1])
+
+    return {
+        name: match
+        for name, match in matches.items()
+        if name in before and correlation(name) >= context.options.stability
+    }
+
+
 def _scores(students: pl.DataFrame, matches: dict[str, Match], context: Context) -> pl.DataFrame:
+    """Each student's scores, and the poles that both their score and their own mix of activities point to.
+
+    A source can also carry some of the amount of activity, so a score alone does not show the mix.
+    """
     properties = dict(context.knowledge["scoreProperty"])
     scores = {name: match.source.scores.round(2) for name, match in matches.items()}
+    total = pl.sum_horizontal(*ACTIVITIES)
+    supported = {}
+    for name, score in scores.items():
+        share = pl.sum_horizontal(*(_dimension_table(context)[name] & set(ACTIVITIES))) / total
+        agrees = (pl.lit(pl.Series(score)) * (share - share.median()) > 0) & (total >= FEWEST_CLICKS)
+        supported[name] = np.where(students.select(agrees).to_series(), score, 0)
     return students.select(
-        "person", **{properties[name]: values for name, values in scores.items()}
-    ).with_columns(leansTo=_poles(scores, context.options.leaning, context))
+        "person",
+        **{properties[name]: values for name, values in scores.items()},
+        leansTo=_poles(supported, context.options.leaning, context),
+    )
+
+
+def _dimension_table(context: Context) -> dict[str, set[str]]:
+    """The activity classes in which each dimension shows."""
+    pairs = context.knowledge["shownBy"]
+    return {name: {activity for other, activity in pairs if other == name} for name, _ in pairs}
 
 
 def _poles(scores: dict[str, np.ndarray], limit: float, context: Context) -> pl.Series:
+    """For each row of `scores`, the list of poles toward which it is `limit` or more."""
     high, low = dict(context.knowledge["highPole"]), dict(context.knowledge["lowPole"])
     poles = [
         pl.when(pl.col(name) >= limit)
@@ -158,7 +207,7 @@ MINER = Miner(
     mine=mine,
     mine_across=partial(mine_strata, "styles", mine_stratum),
     options=Options,
-    needs=[EVENTS],
+    needs=[EVENTS, WHOLE_WEEK],
     after=["habits"],
     reads=["shownBy", "scoreProperty", "highPole", "lowPole"],
 )

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from lakb.mining.miner import Context, Miner, Need
+from lakb.mining.weeks import WHOLE_WEEK, whole_weeks
 from lakb.records import Run
 from lakb.records.findings import Findings
 from lakb.settings.section import Section
@@ -28,7 +29,7 @@ OBSERVED = Need(
 def mine(run: Run, context: Context) -> Findings:
     from lakb.mining.traits.analysis import analyse
 
-    return analyse(run, context)
+    return analyse(whole_weeks(run, context.settings), context)
 
 
 MINER = Miner(
@@ -36,6 +37,6 @@ MINER = Miner(
     "Principal components of network position, grades and presence; learner groups",
     mine,
     options=Options,
-    needs=(OBSERVED,),
+    needs=(OBSERVED, WHOLE_WEEK),
     after=("network",),
 )

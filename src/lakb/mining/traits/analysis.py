@@ -6,24 +6,24 @@ import numpy as np
 import polars as pl
 
 from lakb.mining.miner import Context, UnsupportedError
-from lakb.mining.scaling import standardise
 from lakb.mining.standing import STAYING
 from lakb.mining.traits import OBSERVED
 from lakb.mining.traits import variables as observe
-from lakb.mining.traits.components import Components, principal_components
-from lakb.mining.traits.groups import OUTLIER, Grouping, learner_groups
+from lakb.mining.traits.components import SALIENT, Components, principal_components
+from lakb.mining.traits.groups import learner_groups
+from lakb.mining.traits.participation import group_tables, own_figures
 from lakb.mining.traits.variables import NETWORK, PERFORMANCE, PRESENCE, Variable
+from lakb.mining.weeks import described_until
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 
 SCORE = {NETWORK: "networkPosition", PERFORMANCE: "academicPerformance", PRESENCE: "onlinePresence"}
-SALIENT = 0.3
-MISERABLE_KMO = 0.5
+LOWEST_ADEQUATE_KMO = 0.5
 
 
 def analyse(run: Run, context: Context) -> Findings:
     options, settings = context.options, context.settings
-    students = run.students.filter(STAYING).select("person", "grade")
+    students = run.students.filter(STAYING).select("person", "grade", "outcome")
     if len(students) < 2 * settings.minimum_group:
         raise UnsupportedError(
             f"{len(students)} students have not withdrawn, and it takes {2 * settings.minimum_group}."
@@ -33,15 +33,19 @@ def analyse(run: Run, context: Context) -> Findings:
 
     components = principal_components(observed, options.significance, settings.seed)
     used = [variables[column] for column in components.used]
-    traits = _name(components, used)
-    grouping = learner_groups(components.scores, options.most_groups, settings.minimum_group, settings.seed)
-
-    # Where several components bear on one trait, the strongest stands for it.
-    scores = students.select("person").with_columns(
-        pl.Series(SCORE[trait], components.scores[:, traits.index(trait)].round(3))
-        for trait in dict.fromkeys(traits)
+    traits = _name_components(components, used)
+    figures = own_figures(students, variables)
+    scores = _trait_scores(components, traits, figures["has_mark"])
+    placed = ~np.isnan(components.scores).any(axis=1)
+    grouping = learner_groups(
+        components.scores[placed], options.most_groups, settings.minimum_group, settings.seed
     )
-    tables = [Table("Enrolment", scores), *_component_tables(components, traits, used)]
+
+    tables = [
+        Table("Enrolment", students.select("person").with_columns(scores)),
+        described_until(run),
+        *_component_tables(components, traits, used),
+    ]
     measures = {
         "variance_explained": components.variance.sum(),
         "components": len(traits),
@@ -49,10 +53,12 @@ def analyse(run: Run, context: Context) -> Findings:
         "bartlett_chi_square": components.chi_square,
         "bartlett_p": components.p_value,
     }
-    if components.kmo < MISERABLE_KMO:
-        notes.append(f"The Kaiser-Meyer-Olkin measure is below {MISERABLE_KMO}, so the components are weak.")
+    if components.kmo < LOWEST_ADEQUATE_KMO:
+        notes.append(
+            f"The Kaiser-Meyer-Olkin measure is below {LOWEST_ADEQUATE_KMO}, so the components are weak."
+        )
     if grouping:
-        tables += _group_tables(grouping, scores, variables, run.pass_mark)
+        tables += group_tables(figures.filter(placed), scores.filter(placed), grouping.labels, run.pass_mark)
         measures |= {
             "groups": grouping.labels.max() + 1,
             "silhouette": grouping.silhouette,
@@ -66,7 +72,7 @@ def analyse(run: Run, context: Context) -> Findings:
 def _observe(run: Run, students: pl.DataFrame, context: Context) -> tuple[list[Variable], list[str]]:
     """The variables that the run has, and a note for each kind that it lacks."""
     variables, notes = [], []
-    if "network" not in context.earlier:
+    if "network" not in context.earlier or "people" not in context.earlier["network"].handover:
         notes.append("No forum network, so no network measures.")
     else:
         people = context.earlier["network"].handover["people"].join(students, on="person").sort("person")
@@ -85,11 +91,21 @@ def _observe(run: Run, students: pl.DataFrame, context: Context) -> tuple[list[V
     return variables, notes
 
 
-def _name(components: Components, used: Sequence[Variable]) -> list[str]:
+def _name_components(components: Components, used: Sequence[Variable]) -> list[str]:
     """For each component, the trait whose variables have the highest mean squared loading on it."""
     belongs = np.array([[variable.trait == trait for variable in used] for trait in SCORE])
     strength = belongs @ components.loadings**2 / belongs.sum(axis=1, keepdims=True).clip(1)
     return [list(SCORE)[best] for best in strength.argmax(axis=0)]
+
+
+def _trait_scores(components: Components, traits: list[str], has_mark: pl.Series) -> pl.DataFrame:
+    """Each student's score on the strongest component of each trait. Performance needs a mark of their own."""
+    scores = pl.DataFrame(
+        {SCORE[trait]: components.scores[:, traits.index(trait)].round(3) for trait in dict.fromkeys(traits)}
+    ).fill_nan(None)
+    return (
+        scores.with_columns(pl.when(has_mark).then(SCORE[PERFORMANCE])) if PERFORMANCE in traits else scores
+    )
 
 
 def _component_tables(components: Components, traits: list[str], used: Sequence[Variable]) -> list[Table]:
@@ -113,50 +129,3 @@ def _component_tables(components: Components, traits: list[str], used: Sequence[
         }
     )
     return [Table("TraitComponent", described), Table("TraitLoading", loadings)]
-
-
-def _group_tables(
-    grouping: Grouping, scores: pl.DataFrame, variables: Sequence[Variable], pass_mark: float
-) -> list[Table]:
-    """Groups, numbered by falling mean score, then by size, with the levels that the ontology classifies.
-
-    Levels come from what was observed. Rotation can give two traits to one component, or one to none.
-    """
-    members = scores.with_columns(
-        label=grouping.labels,
-        meanMark=_mean_of(variables, PERFORMANCE, standard=False),
-        forum=_mean_of(variables, NETWORK, standard=True),
-        presence=_mean_of(variables, PRESENCE, standard=True),
-    )
-    groups = (
-        members.filter(pl.col("label") != OUTLIER)
-        .group_by("label")
-        .agg(pl.col(pl.Float64).mean().round(3), groupSize=pl.len())
-        .sort("meanMark", "groupSize", "label", descending=True, nulls_last=True)
-        .with_row_index("learnerGroupNumber", offset=1)
-        .with_columns(
-            id=pl.col("learnerGroupNumber").cast(pl.String),
-            markLevel=_level(pl.col("meanMark") >= pass_mark),
-            forumLevel=_level(pl.col("forum") > 0),
-            presenceLevel=_level(pl.col("presence") > 0),
-        )
-    )
-    members = members.join(groups.select("label", "id"), on="label", how="left", maintain_order="left")
-    outlier = pl.when(pl.col("label") == OUTLIER).then(True)
-    return [
-        Table("LearnerGroup", groups.drop("label", "forum", "presence")),
-        Table("Enrolment", members.select("person", inLearnerGroup="id", traitOutlier=outlier)),
-    ]
-
-
-def _mean_of(variables: Sequence[Variable], trait: str, standard: bool) -> pl.Expr:
-    """Each student's mean over one trait's variables; null if it has none."""
-    columns = [variable.values for variable in variables if variable.trait == trait]
-    if not columns:
-        return pl.lit(None, pl.Float64)
-    values = standardise(np.column_stack(columns)) if standard else np.column_stack(columns)
-    return pl.lit(pl.from_numpy(values, orient="row").fill_nan(None).mean_horizontal())
-
-
-def _level(high: pl.Expr) -> pl.Expr:
-    return high.replace_strict({True: "HighLevel", False: "LowLevel"}, default="UnmeasuredLevel")

@@ -11,6 +11,8 @@ from lakb.mining.scaling import standardise
 COLLINEAR = 1e-6
 DRAWS = 1000
 ROTATION_STEPS = 1000
+SALIENT = 0.3
+"""The least loading with which a variable counts toward a component."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Components:
     """The input's columns that were analysed: one for each row of `loadings`."""
     loadings: np.ndarray
     scores: np.ndarray
-    """Students by components, each with unit variance."""
+    """Students by components, in standard deviations. NaN where too little is known of the student."""
     kmo: float
     chi_square: float
     p_value: float
@@ -33,7 +35,14 @@ class Components:
 
 
 def principal_components(observed: np.ndarray, significance: float, seed: int) -> Components:
-    """The components of a students-by-variables matrix that noise would not give."""
+    """The rotated components that pass Kaiser's criterion and parallel analysis.
+
+    Args:
+        observed: Students by variables. An unknown value (NaN) counts as the mean in the correlations, and
+            plays no part in its student's scores.
+        significance: The level of Bartlett's test and of parallel analysis.
+        seed: Draws the noise for parallel analysis.
+    """
     standard = standardise(observed)
     used = independent_columns(standard)
     standard = standard[:, used]
@@ -59,8 +68,28 @@ def principal_components(observed: np.ndarray, significance: float, seed: int) -
     loadings = varimax(vectors[:, :kept] * np.sqrt(eigenvalues[:kept]))
     loadings = loadings[:, np.argsort(-(loadings**2).sum(axis=0))]
     loadings *= np.where((loadings**3).sum(axis=0) < 0, -1, 1)
-    scores = standard @ np.linalg.pinv(loadings).T
+    scores = component_scores(standard, ~np.isnan(observed[:, used]), loadings)
     return Components(used, loadings, scores, kaiser_meyer_olkin(correlation), chi_square, p_value)
+
+
+def component_scores(standard: np.ndarray, known: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    """Least-squares scores from each student's known values alone.
+
+    Args:
+        standard: Students by standardised variables.
+        known: Which of those values were observed. A score needs at least half of its component's salient
+            variables, and is otherwise NaN.
+        loadings: Variables by components.
+    """
+    salient = np.abs(loadings) >= SALIENT
+    scores = np.full((len(standard), loadings.shape[1]), np.nan)
+    patterns, pattern_of = np.unique(known, axis=0, return_inverse=True)
+    for number, columns in enumerate(patterns):
+        rows = pattern_of.ravel() == number
+        scored = 2 * salient[columns].sum(axis=0) >= salient.sum(axis=0)
+        weights = np.linalg.pinv(loadings[np.ix_(columns, scored)])
+        scores[np.ix_(rows, scored)] = standard[np.ix_(rows, columns)] @ weights.T
+    return scores
 
 
 def independent_columns(standard: np.ndarray) -> list[int]:
@@ -75,6 +104,7 @@ def independent_columns(standard: np.ndarray) -> list[int]:
 
 
 def kaiser_meyer_olkin(correlation: np.ndarray) -> float:
+    """The measure of sampling adequacy: how large the correlations are beside the partial correlations."""
     inverse = np.linalg.inv(correlation)
     partial = inverse / np.sqrt(np.outer(inverse.diagonal(), inverse.diagonal()))
     shared, unique = ((np.triu(matrix, 1) ** 2).sum() for matrix in (correlation, partial))

@@ -53,8 +53,9 @@ def learner_groups(scores: np.ndarray, most: int, minimum: int, seed: int) -> Gr
         return None
     sample = shuffled[:SILHOUETTE_SAMPLE]
     fits = [silhouette(scores[sample], labels[sample], seed) for labels, _ in refined]
-    best = int(np.argmax(fits))
-    chosen = best + 1 if best + 1 < len(fits) and fits[best + 1] >= fits[best] - NEAR_TIE else best
+    # Among near ties the very best is a matter of chance, so the choice starts from the fewest groups.
+    tied = np.flatnonzero(np.array(fits) >= max(fits) - NEAR_TIE)
+    chosen = int(tied[0] + 1 if tied[0] + 1 in tied else tied[0])
     return Grouping(*refined[chosen], fits[chosen])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
+from lakb.mining.standing import EXPECTED_SHARE
 from lakb.records import Run
 
 NETWORK, PERFORMANCE, PRESENCE = "NetworkPosition", "AcademicPerformance", "OnlinePresence"
@@ -23,6 +24,7 @@ MEASURES = {
 }
 MOST_ASSESSMENTS = 12
 SCORED_SHARE = 0.25
+"""An assessment is a variable once this share of the students have a mark for it."""
 PERIODS = 4
 
 
@@ -33,6 +35,8 @@ class Variable:
     name: str
     trait: str
     values: np.ndarray
+    missed: np.ndarray | None = None
+    """For an assessment, the students whose value is 0 because they did not hand it in."""
 
 
 def posts_differ(people: pl.DataFrame, significance: float) -> bool:
@@ -47,31 +51,55 @@ def posts_differ(people: pl.DataFrame, significance: float) -> bool:
 
 
 def network_measures(people: pl.DataFrame) -> list[Variable]:
+    """The centralities in `people`, which the `network` miner hands over."""
     return [
         Variable(name, NETWORK, people[column].to_numpy().astype(float)) for column, name in MEASURES.items()
     ]
 
 
 def scores(run: Run, students: pl.DataFrame) -> list[Variable]:
-    """Scores on the weightiest assessments that have been marked. Required work that was missed scores 0."""
-    submissions = run.submissions.join(students, on="person", how="semi")
-    marked = submissions.group_by("assessment").agg(scored=pl.col("score").count())
-    coursework_weight = pl.col("weight").filter(pl.col("kind") != "exam").sum()
-    optional = ((pl.col("weight") == 0) & (coursework_weight > 0)).fill_null(False)
-    over = (pl.col("due_day") < run.day).fill_null(False) | (not run.live)
+    """Scores on the weightiest assessments that have been marked, without those for practice.
+
+    Missed work scores 0 if the student owed it and at least half the class handed it in. Otherwise a missing
+    score is unknown.
+    """
+    submissions = run.submissions.join(students, on="person", how="semi").filter(
+        pl.col("submitted").is_not_null() | pl.col("score").is_not_null()
+    )
+    counts = submissions.group_by("assessment").agg(scored=pl.count("score"), handed_in=pl.len())
     chosen = (
-        run.assessments.with_columns(required=over & ~optional)
-        .join(marked.filter(pl.col("scored") >= SCORED_SHARE * len(students)), on="assessment")
+        run.assessments.filter(~run.practice)
+        .join(counts.filter(pl.col("scored") >= SCORED_SHARE * len(students)), on="assessment")
         .sort("weight", "scored", "assessment", descending=[True, True, False], nulls_last=True)
         .head(MOST_ASSESSMENTS)
     )
+    past_due = (pl.col("due_day") < run.day).fill_null(False) | (not run.live)
+    enrolled_in_time = (pl.col("enrolled") <= pl.col("due")).fill_null(True)
+    work = (
+        run.due_dates.join(chosen.select("assessment", "handed_in"), on="assessment")
+        .join(students.select("person"), on="person", how="semi")
+        .join(run.students.select("person", "enrolled"), on="person")
+        .join(
+            submissions.select("person", "assessment", "score", done=True),
+            on=["person", "assessment"],
+            how="left",
+        )
+        .with_columns(
+            missed=pl.col("done").is_null()
+            & past_due
+            & enrolled_in_time
+            & ~pl.col("excused")
+            & (pl.col("handed_in") >= EXPECTED_SHARE * len(students))
+        )
+        .with_columns(score=pl.when("missed").then(0.0).otherwise("score"))
+        .sort("person")
+    )
     variables = []
-    for assessment, title, required in chosen.select("assessment", "title", "required").rows():
-        handed_in = submissions.filter(assessment=assessment).select("person", "score", "assessment")
-        rows = students.join(handed_in, on="person", how="left", maintain_order="left")
-        missed = pl.col("assessment").is_null() & required
-        score = rows.select(pl.when(missed).then(0.0).otherwise("score")).to_series()
-        variables.append(Variable(f"score on {title or assessment}", PERFORMANCE, score.to_numpy()))
+    for assessment, title in chosen.select("assessment", "title").rows():
+        score, missed = (
+            column.to_numpy() for column in work.filter(assessment=assessment)["score", "missed"]
+        )
+        variables.append(Variable(f"score on {title or assessment}", PERFORMANCE, score, missed))
     if not variables and students["grade"].count():
         variables.append(Variable("final grade", PERFORMANCE, students["grade"].to_numpy()))
     return variables
