@@ -26,9 +26,6 @@ def loaded(tmp_path, text, **options):
     ("items", "marks", "scores"),
     [
         ("Quiz: One (Percentage)", ["80.00 %", "-", "0.00 %"], [80, 0]),
-        ("Quiz: One (Real)", ["8.00", "4.50"], [80, 45]),
-        ("Quiz: One (Real)", ["80.00", "45.00"], [80, 45]),
-        ("Quiz: One (Letter)", ["B", "F"], [85, 30]),
         ("Quiz: One (Real),Quiz: One (Percentage),Quiz: One (Feedback)", ["3,25.00 %,Good"], [25]),
         ("Quiz: One (Real)", ["3.00 (25.00 %)"], [25]),
         ("Quiz: One (12)", ["3", "13"], [25, 100]),
@@ -49,8 +46,19 @@ def test_a_row_of_averages_is_no_student(tmp_path):
     assert (found.tallies[0].read, found.tallies[0].left_out) == (2, {"not a person": 1})
 
 
-def test_a_best_mark_of_58_is_not_taken_for_58_percent(tmp_path):
-    assert loaded(tmp_path, gradebook("Quiz: One (Real)", "58", "45")).submissions["score"].count() == 0
+@pytest.mark.parametrize(
+    ("items", "marks"),
+    [
+        ("Quiz: One (Real)", ["40", "40", "10"]),
+        ("Quiz: One (Real)", ["8.00", "8.00", "4.50"]),
+        ("Quiz: One (Letter)", ["B", "B", "F"]),
+        ("Quiz: One (Real),Course total (Real)", ["Good,3", "Good,3", "Weak,1"]),
+    ],
+)
+def test_marks_with_no_maximum_give_an_order_and_no_score(tmp_path, items, marks):
+    run = loaded(tmp_path, gradebook(items, *marks))
+    assert run.submissions["score"].count() == run.enrolments["grade"].count() == 0
+    assert run.percentiles["percentile"].round().to_list() == [67, 67, 17]
 
 
 def test_points_with_no_evident_maximum_give_no_score_until_it_is_set(tmp_path):
@@ -64,7 +72,11 @@ def test_points_with_no_evident_maximum_give_no_score_until_it_is_set(tmp_path):
 
 def test_the_course_total_is_the_grade_and_subtotals_are_no_assessments(tmp_path):
     items = "Quiz: One (Real),Assignment: Essay (Real),Essays total (Real),Course total (Real)"
-    run = loaded(tmp_path, gradebook(items, "8,80,80,88", "2,20,20,22"))
+    run = loaded(
+        tmp_path,
+        gradebook(items, "8,80,80,88", "2,20,20,22"),
+        reading={"maxima": {"quiz*": 10, "*essay": 100}},
+    )
     assert run.assessments["assessment"].to_list() == ["Assignment: Essay", "Quiz: One"]
     assert run.enrolments["grade", "outcome"].rows() == [(80, "pass"), (20, "fail")]
 
@@ -79,7 +91,7 @@ def test_the_course_total_is_the_grade_and_subtotals_are_no_assessments(tmp_path
 )
 def test_a_translated_gradebook(tmp_path, header):
     run = loaded(tmp_path, f"{header}\nLearner;11;l11@x.example;62,50 %;70,00 %;1758000000\n")
-    assert run.submissions["assessment", "score"].rows() == [("Tarea: Uno", 62.5)]
+    assert run.submissions["assessment", "score"].rows() == [("Assignment: Uno", 62.5)]
     assert run.enrolments["name", "grade"].rows() == [("Learner 11", 70)]
 
 

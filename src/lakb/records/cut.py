@@ -12,6 +12,7 @@ from lakb.records.tables import TIME, Records
 from lakb.settings import Settings
 
 LIVE_WITHIN = timedelta(days=28)
+EARLY_SHARE = 0.1
 
 
 def cut(records: Records, as_of: date, settings: Settings, latest: date | None = None) -> Run | None:
@@ -24,7 +25,7 @@ def cut(records: Records, as_of: date, settings: Settings, latest: date | None =
     facts = stated[0] if stated else {}
     enrolments = derive.enrolments(known)
     days = derive.active_days(known, settings.timezone)
-    span = derive.main_span(days.join(enrolments.filter(role="student"), on="person", how="semi")["date"])
+    span = derive.main_span(_class_days(days, enrolments.filter(role="student")))
 
     start = facts.get("start") or settings.start or (span[0] if span else None)
     if (start and start > as_of) or (not start and days.is_empty() and not _has_undated_rows(known)):
@@ -75,6 +76,14 @@ def rewind(run: Run, day: int, settings: Settings) -> Run:
     return replace(earlier, end=run.end)
 
 
+def _class_days(days: pl.DataFrame, students: pl.DataFrame) -> pl.Series:
+    """The date of each student's active day, but for early days on which a few only came to enrol themselves."""
+    days = days.join(students.select("person", "enrolled"), on="person")
+    few = pl.len().over("date") <= EARLY_SHARE * len(students)
+    opening = days.filter(~(few & pl.col("date").eq_missing(pl.col("enrolled"))))["date"].min()
+    return days["date"] if opening is None else days["date"].filter(days["date"] >= opening)
+
+
 def _backdated(submissions: pl.DataFrame) -> pl.DataFrame:
     """Date a gradebook's first score for some work from its submission, like any score with no marking date.
 
@@ -115,7 +124,7 @@ def _known_by(records: Records, as_of: date, settings: Settings) -> Records:
         events=records.events.filter(pl.col("time") < limit),
         assessments=assessments,
         submissions=records.submissions.filter(
-            recorded_by_then, (pl.coalesce("submitted", "marked") < limit).fill_null(True)
+            recorded_by_then, (pl.coalesce("submitted", "team_submitted", "marked") < limit).fill_null(True)
         ).with_columns(
             pl.when(marked_by_then).then(name) for name in ("score", "first_score", "points", "marked")
         ),

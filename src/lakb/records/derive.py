@@ -117,7 +117,7 @@ def submissions(known: Records, start: date, zone: str) -> pl.DataFrame:
 
     A row of 0 attempts, with no submission time and no score, cancels all that came before its `marked` time.
     """
-    rows, time = known.submissions.drop("run"), pl.coalesce("submitted", "marked")
+    rows, time = known.submissions.drop("run"), pl.coalesce("submitted", "team_submitted", "marked")
     reset = pl.col("attempts").eq_missing(0) & pl.all_horizontal(pl.col("submitted", "score").is_null())
     if rows.select(reset.any()).item():
         last_reset = pl.when(reset).then(time).max().over("person", "assessment")
@@ -128,6 +128,7 @@ def submissions(known: Records, start: date, zone: str) -> pl.DataFrame:
         in_order.group_by("person", "assessment")
         .agg(
             _local("submitted", zone).min(),
+            _local("team_submitted", zone).min(),
             _local("marked", zone).max(),
             pl.col("score").drop_nulls().last(),
             pl.coalesce("first_score", "score").drop_nulls().first(),

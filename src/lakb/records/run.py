@@ -39,7 +39,7 @@ class Run:
     assessments: pl.DataFrame
     """With `due_day`. `kind` is tutor, computer or exam."""
     submissions: pl.DataFrame
-    """One row a person and assessment, with the `day` of the first attempt. Unknown scores are null."""
+    """One row a person and assessment, with the `day` of their own first attempt. Unknown scores are null."""
     deadlines: pl.DataFrame
     """One row a person and assessment with an extension, override or exemption. See `due_dates`."""
     posts: pl.DataFrame

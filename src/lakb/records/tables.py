@@ -64,6 +64,7 @@ SCHEMA: dict[str, dict[str, pl.DataType]] = {
         "person": _TEXT,
         "assessment": _TEXT,
         "submitted": TIME,
+        "team_submitted": TIME,
         "marked": TIME,
         "score": _NUMBER,
         "first_score": _NUMBER,
@@ -84,6 +85,7 @@ SCHEMA: dict[str, dict[str, pl.DataType]] = {
 """`recorded` is the day on which a source first said what the row says. The cut drops later rows.
 
 `points` is a mark whose maximum is unknown, so that only its order within one assessment has a meaning.
+`team_submitted` is when the person's team handed the work in, which is no sign that they were active.
 A row of `deadlines` is one person's extension, override or exemption.
 """
 
@@ -144,9 +146,7 @@ class Records:
         return cls(**{table: conform(table, tables.get(table)) for table in SCHEMA})
 
     def __iter__(self) -> Iterator[tuple[str, pl.DataFrame]]:
-        """Each table with its name. Most sources have no `deadlines`, and an empty one is passed over."""
-        tables = ((table, getattr(self, table)) for table in SCHEMA)
-        return ((table, frame) for table, frame in tables if table != "deadlines" or len(frame))
+        return ((table, getattr(self, table)) for table in SCHEMA)
 
     def only(self, run: str) -> "Records":
         """The rows of one run."""

@@ -67,10 +67,7 @@ def survey_sources(
     if last:
         keep_run_names(files, last, settings.reading.runs)
     state = _key(version, settings.model_dump_json(include={"timezone", "start", "reading"}), aliases)
-    folders = [
-        cache / _key(state, reader.name, [(f.name, f.place, f.digest, f.learned.get("run")) for f in group])
-        for reader, group in claims
-    ]
+    folders = [cache / _key(state, reader.name, list(map(_identity, group))) for reader, group in claims]
 
     for stale in set(cache.glob(f"{STAGED}*")).difference(folders):
         shutil.rmtree(stale)
@@ -132,6 +129,11 @@ def _claims(files: Sequence[SourceFile], settings: Settings) -> Iterator[tuple[R
             yield from ((reader, group) for group in groups)
             taken = {file for group in groups for file in group}
             files = [file for file in files if file not in taken]
+
+
+def _identity(file: SourceFile) -> tuple[object, ...]:
+    """All that a file's records depend on, but for the settings."""
+    return file.name, file.place, file.digest, file.learned.get("run"), repr(file.learned.get("neighbours"))
 
 
 def _key(*state: object) -> str:

@@ -1,7 +1,7 @@
 """Unpack zips and gzips within limits, and say so when one is damaged."""
 
 import io
-import re
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,7 +15,6 @@ MAX_NESTING = 3
 MAX_RATIO = 300
 """Logs shrink to about a thirtieth. Only padding shrinks this much."""
 ALWAYS_ALLOWED_BYTES = 64 << 20
-MAX_SHEET_CELLS = 100_000_000
 
 Opener = Callable[[], IO[bytes]]
 
@@ -29,7 +28,15 @@ def allowance(packed: int) -> int:
 def unpacking(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipfile.BadZipFile) as error:
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        NotImplementedError,
+        zlib.error,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+    ) as error:
         if isinstance(error, OSError) and error.filename:
             raise LakbError(f"{error.filename}: {error.strerror}.") from None
         raise LakbError(f"{name} is cut short or damaged ({error}). Download it again.") from None
@@ -40,6 +47,12 @@ def members(archive: zipfile.ZipFile, name: str, allowed: int) -> list[zipfile.Z
     files = [member for member in archive.infolist() if member.filename and not member.is_dir()]
     if len(files) > MAX_MEMBERS:
         raise LakbError(f"{name} holds more than the limit of {MAX_MEMBERS:,} files. Unpack it first.")
+    check_members(files, name, allowed)
+    return files
+
+
+def check_members(files: list[zipfile.ZipInfo], name: str, allowed: int) -> None:
+    """Refuse files of a zip that cannot be unpacked, or not within the `allowed` bytes."""
     if sum(member.file_size for member in files) > allowed:
         raise _too_large(name)
     if any(member.flag_bits & 1 for member in files):
@@ -48,23 +61,6 @@ def members(archive: zipfile.ZipFile, name: str, allowed: int) -> list[zipfile.Z
         raise LakbError(f"{name} is packed by a method other than Deflate. Unpack it first.")
     if len({member.filename for member in files}) < len(files):
         raise LakbError(f"{name} holds two files of one name. Unpack it and keep the right one.")
-    return files
-
-
-def check_sheet_sizes(workbook: zipfile.ZipFile, name: str) -> None:
-    """A sheet is loaded as a full rectangle, so one far-off cell would take all memory."""
-    for sheet in workbook.namelist():
-        if sheet.startswith("xl/worksheets/"):
-            with workbook.open(sheet) as stream:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', stream.read(4096))
-            columns = (
-                sum(26**at * (letter - 64) for at, letter in enumerate(corner[1][::-1])) if corner else 0
-            )
-            if corner and columns * int(corner[2]) > MAX_SHEET_CELLS:
-                raise LakbError(
-                    f"{name}: a sheet reaches to {(corner[1] + corner[2]).decode()}, past the limit of "
-                    f"{MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV."
-                )
 
 
 def guarded(opener: Opener, name: str, allowed: int) -> IO[bytes]:

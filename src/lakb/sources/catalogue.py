@@ -14,6 +14,8 @@ from lakb.records import SCHEMA, TIME, Records, Run, conform, cut
 from lakb.settings import Settings
 from lakb.sources.aliases import Aliases
 from lakb.sources.matching import Joined, Match
+from lakb.sources.moodle.combine import WHOLE_CLASS, combine, limits
+from lakb.sources.moodle.enrolments import MANY
 from lakb.sources.overlap import events_once, posts_once
 from lakb.sources.reader import Tally
 from lakb.sources.roster import other_ids
@@ -51,7 +53,7 @@ class Catalogue:
         """What someone who builds from these sources should be told."""
         notes = [f"{name} was not read. {reason}" for name, reason in self.reasons.items()]
         for tally in self.tallies:
-            notes += [f"{tally.file}: {note}" for note in tally.notes]
+            notes += [f"{tally.file}: {note}" for note in (*tally.notes, tally.left_out_note) if note]
             if tally.rejected:
                 line, reason = min(tally.rejected)
                 notes.append(
@@ -65,7 +67,25 @@ class Catalogue:
                     "that several people have, so their rows were set aside. "
                     "Say who is who in an alias file (reading.aliases)."
                 )
+            if match.nameless:
+                notes.append(
+                    f"{match.file}: {match.nameless:,} of {match.people:,} people were set aside, since the other "
+                    "files have no names to match them by. List them all in an alias file (reading.aliases)."
+                )
+        for run, joined in self.joins.items():
+            absent, students = joined.ungraded
+            if absent >= MANY and absent > (1 - WHOLE_CLASS) * students:
+                notes.append(
+                    f"{run}: {absent:,} of {students:,} students are in no gradebook, and so have no scores. "
+                    "If it is one group's, export it again for all participants."
+                )
         return notes
+
+    @property
+    def limits(self) -> list[str]:
+        """What the kinds of source that were given cannot say. Each is said once, however many runs it concerns."""
+        formats = {frozenset(group.tallies[0].format for group in self._feeding(run)) for run in self.runs}
+        return sorted({limit for some in formats for limit in limits(some)})
 
     def files(self, run: str) -> list[Tally]:
         """The files from which a run's records come."""
@@ -88,7 +108,16 @@ class Catalogue:
 
     def records(self, run: str) -> Records:
         """A run's records from all sources, not yet cut."""
-        tables = {table: rows for table in SCHEMA if (rows := self._table(run, table)) is not None}
+        staged = dict.fromkeys(part.table for _, part in self._parts.get(run, ()))
+        tables = {table: self._table(run, table) for table in staged}
+        if self.settings.reading.staff:
+            tables["enrolments"] = self._with_staff(tables)
+        if tables.keys() - SCHEMA.keys():
+            tables = {
+                table: rows
+                for table, rows in combine(tables, self.settings.timezone).items()
+                if table in SCHEMA
+            }
         if "enrolments" in tables:
             people = tables["enrolments"]
             names = pl.concat(people[name].unique() for name in ("name", "person", *other_ids(people)))
@@ -96,11 +125,12 @@ class Catalogue:
                 (tables[name] for name in ("resources", "assessments") if name in tables), names, "name"
             )
             tables = {table: retitled(rows, titles) for table, rows in tables.items()}
-        if self.settings.reading.staff:
-            tables["enrolments"] = self._with_staff(tables)
-        if "submissions" in tables and (last := self._latest(run, date.max)):
+        last = self._latest(run, date.max)
+        if last and "enrolments" in tables:
+            tables["enrolments"] = _with_withdrawals_dated(tables["enrolments"], last)
+        if last and "submissions" in tables:
             moment = pl.lit(datetime.combine(last, time(), ZoneInfo(self.settings.timezone))).cast(TIME)
-            undated = pl.col("submitted").is_null() & pl.col("marked").is_null()
+            undated = pl.coalesce("submitted", "team_submitted", "marked").is_null()
             tables["submissions"] = tables["submissions"].with_columns(
                 marked=pl.when(undated).then(moment).otherwise("marked"),
                 recorded=pl.when(undated).then(pl.coalesce("recorded", last)).otherwise("recorded"),
@@ -126,12 +156,12 @@ class Catalogue:
     def _feeding(self, run: str, table: str | None = None) -> list[Staged]:
         return [self.groups[index] for index in self._indexes(run, table)]
 
-    def _table(self, run: str, table: str) -> pl.DataFrame | None:
+    def _table(self, run: str, table: str) -> pl.DataFrame:
         """One table from all exports, with each person under one id and each record once."""
         indexes = self._indexes(run, table)
         exports = [self._export(run, table, index) for index in indexes]
-        if len(exports) < 2:
-            return exports[0] if exports else None
+        if len(exports) == 1:
+            return exports[0]
         if table == "events":
             return events_once(exports)
         if table == "posts":
@@ -168,3 +198,14 @@ class Catalogue:
         """The last day up to `as_of` with a record. The log decides, since absence is judged from it."""
         groups = self._feeding(run, "events") or self._feeding(run)
         return max((day for group in groups for day in group.days if day <= as_of), default=None)
+
+
+def _with_withdrawals_dated(enrolments: pl.DataFrame, last: date) -> pl.DataFrame:
+    """If the only outcome is `withdrawn` the course is still running, so those had left when the list was made.
+
+    That is the day of its `recorded` column, or else the sources' `last` day.
+    """
+    outcome, recorded = pl.col("outcome"), pl.col("recorded")
+    listed = pl.coalesce(pl.when(recorded > date(1970, 1, 1)).then(recorded), last)
+    by_then = pl.when((outcome == "withdrawn").all() & (outcome == "withdrawn")).then(listed)
+    return enrolments.with_columns(pl.col("withdrawn").fill_null(by_then))

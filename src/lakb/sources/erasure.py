@@ -48,11 +48,11 @@ def erase(groups: Sequence[Staged], forgotten: pl.DataFrame, joins: Mapping[str,
     everything = pl.concat([forgotten, *theirs])
     names = ids | set(everything["name"].drop_nulls()) | set(everything["keys"].explode().drop_nulls())
     for group, found in zip(groups, theirs, strict=True):
-        listed = (group.read(part) for part in group.parts if part.table in ("resources", "assessments"))
-        titles = nameless(listed, names, "erased")
+        titles = nameless(group.whole("resources", "assessments"), names, "erased")
 
         def without(rows: pl.DataFrame, titles: dict[str, str] = titles) -> pl.DataFrame:
-            return retitled(rows.filter(~pl.col("person").is_in(ids)) if "person" in rows else rows, titles)
+            rows = rows.filter(~pl.col("person").is_in(ids)) if "person" in rows else rows
+            return retitled(rows, titles)
 
         if len(found) or titles:
             group.rewrite(without)

@@ -18,6 +18,7 @@ from lakb.errors import LakbError, nearest
 from lakb.sources import archives
 
 HEAD_BYTES = 1 << 16
+BACKUP_INDEX = "moodle_backup.xml"
 NOT_DATA = re.compile(r"(?i)(\.|~\$).*|__MACOSX|thumbs\.db|desktop\.ini|lakb\.toml|.*\.(ttl|rq)")
 """Names that are passed over inside a folder or zip: hidden files, leftovers, and lakb's own."""
 
@@ -34,6 +35,8 @@ class SourceFile:
     scratch: Path
     on_disk: Path | None = None
     is_workbook: bool = False
+    is_zipped_backup: bool = False
+    """A Moodle backup that is a zip, and so is one file to its reader."""
     place: str = ""
     """The shortest name that tells its folder from the sources' other folders; empty if it has none."""
     location: str = ""
@@ -153,11 +156,14 @@ def _gunzipped(file: SourceFile) -> IO[bytes]:
 
 def _zipped(file: SourceFile, allowed: int, depth: int) -> Iterator[SourceFile]:
     archive = zipfile.ZipFile(file.on_disk or _seekable(file))
-    members = archives.members(archive, file.name, allowed)
     names = set(archive.namelist())
+    if BACKUP_INDEX in names:
+        archive.close()
+        yield replace(file, is_zipped_backup=True)
+        return
+    members = archives.members(archive, file.name, allowed)
     if not names.isdisjoint(("[Content_Types].xml", "mimetype")):
         with archive:
-            archives.check_sheet_sizes(archive, file.name)
             sheet = "mimetype" in names and b"spreadsheet" in archive.read("mimetype")
         yield replace(file, is_workbook=sheet or any(name.startswith("xl/") for name in names))
         return

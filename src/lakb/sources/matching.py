@@ -21,6 +21,8 @@ class Person(NamedTuple):
     keys: Sequence[str] = ()
     """Their other ids, such as an e-mail address."""
     staff: bool = False
+    groups: Sequence[str] = ()
+    """The names or ids of their groups in the course."""
     borrowed: bool = False
     """The export has no ids of its own, so `id` is one of `keys` or the name."""
     same_as: str | None = None
@@ -49,10 +51,12 @@ class Match:
     by_name: int = 0
     collisions: list[str] = field(default_factory=list)
     """The ids of those who were set aside because their name is not theirs alone."""
+    nameless: int = 0
+    """How many were set aside because the other files have no names to match them by."""
 
     @property
     def unmatched(self) -> int:
-        return self.people - self.by_id - self.by_name - len(self.collisions)
+        return self.people - self.by_id - self.by_name - len(self.collisions) - self.nameless
 
 
 @dataclass
@@ -62,6 +66,8 @@ class Joined:
     ids: dict[int, dict[str, str | None]] = field(default_factory=dict)
     """By export, the new id of each person who gets one; None for those set aside."""
     matches: list[Match] = field(default_factory=list)
+    ungraded: tuple[int, int] = (0, 0)
+    """How many students are in no gradebook, and how many there are, in a run that has one."""
     apart: tuple[Export, Export] | None = None
     """Two exports that should have people in common, and are joined by nobody."""
 
@@ -97,6 +103,9 @@ def join_people(run: str, exports: Sequence[Export]) -> Joined:
             joined.matches.append(match)
     staff = {id_ for id_, people in known.items() if any(person.staff for person in people)}
     joined.apart = _apart(exports, {index: ids - staff for index, ids in members.items()})
+    if gradebooks := [members[export.index] for export in exports if export.format.endswith("gradebook")]:
+        students = known.keys() - staff
+        joined.ungraded = len(students.difference(*gradebooks)), len(students)
     return joined
 
 
@@ -125,15 +134,58 @@ def _matched(
         taken = set(ids.values())
         ours = _index({person.id: [person] for person in people if person.id not in ids}, _names)
         theirs = _index({id_: same for id_, same in known.items() if id_ not in taken}, _names)
-        for name in sorted(ours.keys() & theirs.keys()):
-            if len(ours[name]) == len(theirs[name]) == 1:
-                ids[min(ours[name])] = min(theirs[name])
-                match.by_name += 1
-            else:
-                ids |= dict.fromkeys(ours[name])
-                match.collisions += sorted(ours[name])
+        common = sorted(ours.keys() & theirs.keys())
+        unique = [name for name in common if len(ours[name]) == len(theirs[name]) == 1]
+        ids |= {min(ours[name]): min(theirs[name]) for name in unique}
+        match.by_name = len(unique)
+        for name in sorted(set(common).difference(unique)):
+            told_apart = _by_group(ours[name], theirs[name], people, known, ids)
+            ids |= dict.fromkeys(ours[name]) | told_apart
+            match.by_name += len(told_apart)
+            match.collisions += sorted(ours[name] - told_apart.keys())
+        # Most of a class cannot be strangers. They are the people whom a dump knows only by number.
+        strangers = [person.id for person in people if person.id not in ids]
+        unnamed = sum(
+            id_ not in taken and not any(p.name or p.keys for p in same) for id_, same in known.items()
+        )
+        if ids and not own_ids and min(len(strangers), unnamed) > len(people) / 2:
+            ids |= dict.fromkeys(strangers)
+            match.nameless = len(strangers)
     # A student number may happen to be someone else's id on the platform.
     return {p.id: f"{p.id} (ID number)" for p in people if p.id in known and p.id not in ids} | ids
+
+
+def _by_group(
+    ours: set[str],
+    theirs: set[str],
+    people: Sequence[Person],
+    known: dict[str, list[Person]],
+    matched: dict[str, str | None],
+) -> dict[str, str]:
+    """Tell namesakes apart by their groups. Those already `matched` show what the other files call each group."""
+
+    def groups_of(id_: str) -> set[str]:
+        return {group for person in known[id_] for group in person.groups}
+
+    def fits(person: Person, other: str) -> bool:
+        alike = (
+            id_ for mate in people if set(mate.groups) == set(person.groups) and (id_ := matched.get(mate.id))
+        )
+        shared = list(map(groups_of, alike))
+        return bool(person.groups and shared) and set() < set.intersection(*shared) <= groups_of(other)
+
+    pairs = [
+        (person.id, other)
+        for person in people
+        if person.id in ours
+        for other in theirs
+        if fits(person, other)
+    ]
+    return {
+        one: other
+        for one, other in pairs
+        if sum(one == first or other == second for first, second in pairs) == 1
+    }
 
 
 def _by_key(

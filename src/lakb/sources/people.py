@@ -39,10 +39,11 @@ def match_people(
                     name,
                     keys,
                     staff,
+                    groups,
                     borrowed=tally.borrowed_ids and id_ not in canonical,
                     same_as=next((aliases[key] for key in keys if key in aliases), None) if keys else None,
                 )
-                for id_, name, keys, staff in rows.drop("run").iter_rows()
+                for id_, name, keys, staff, groups in rows.drop("run").iter_rows()
             ]
             kind = next((kind for kind in KINDS if kind in tables[run][index]), KINDS[-1])
             exports[run].append(Export(index, tally.file, tally.format, kind, people))

@@ -31,8 +31,11 @@ def other_ids(enrolments: pl.DataFrame) -> list[str]:
     return [name for name in attribute_columns(enrolments) if OTHER_ID.fullmatch(fold(name))]
 
 
-def roster_of(mentioned: pl.DataFrame, enrolments: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """One row for each run and person, with their `name`, other ids as `keys`, and whether `staff`."""
+def roster_of(
+    mentioned: pl.DataFrame, enrolments: Sequence[pl.DataFrame], members: Sequence[pl.DataFrame]
+) -> pl.DataFrame:
+    """One row for each run and person: their `name`, other ids as `keys`, whether `staff`, and `groups`."""
+    groups = pl.concat([mentioned.clear().with_columns(group=pl.lit("")), *members], how="diagonal")
     rows = pl.concat([conform("enrolments"), *enrolments], how="diagonal")
     keys = pl.concat_list(pl.lit(None, pl.String), *(rows[name] for name in other_ids(rows)))
     details = (
@@ -46,6 +49,11 @@ def roster_of(mentioned: pl.DataFrame, enrolments: Sequence[pl.DataFrame]) -> pl
     )
     return (
         mentioned.join(details, on=["run", "person"], how="left")
-        .with_columns(pl.col("keys").fill_null([]), pl.col("staff").fill_null(False))
+        .join(
+            groups.group_by("run", "person").agg(groups=pl.col("group").sort()),
+            on=["run", "person"],
+            how="left",
+        )
+        .with_columns(pl.col("keys", "groups").fill_null([]), pl.col("staff").fill_null(False))
         .sort("run", "person")
     )

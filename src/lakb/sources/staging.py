@@ -1,4 +1,4 @@
-"""Read a group of files once into Parquet parts, split by run, so that later steps load one run at a time."""
+"""Read a group of files once into Parquet, with each run's rows together, so that runs load one by one."""
 
 import hashlib
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import TypeAdapter
 
-from lakb.records import conform
+from lakb.records import SCHEMA, conform
 from lakb.settings import Settings
 from lakb.sources.aliases import Aliases
 from lakb.sources.files import SourceFile
@@ -18,7 +18,9 @@ from lakb.sources.reader import Reader, Tally
 from lakb.sources.roster import KNOWN_AS, roster_of
 
 DATED_BY = {"events": "time", "submissions": "submitted", "posts": "time"}
-INDEX = "index.json"
+INDEX, ROSTER = "index.json", "roster.parquet"
+ROW_GROUP = 1 << 15
+"""A small run is loaded by decoding about this many rows of each file that it shares with others."""
 _NOBODY = conform("enrolments").select("run", "person")
 
 Erased = Callable[[Iterable[str]], set[str]]
@@ -27,13 +29,15 @@ Erased = Callable[[Iterable[str]], set[str]]
 
 @dataclass(frozen=True)
 class Part:
-    """One Parquet file of one run's rows."""
+    """One run's stretch of rows in a Parquet file."""
 
     run: str
     table: str
     file: str
+    offset: int
+    rows: int
     size: int
-    digest: str
+    """Its share of the file's bytes."""
     columns: tuple[str, ...]
     content: int
     """The sum of its rows' hashes, which depends neither on their order nor on how they are split."""
@@ -46,36 +50,56 @@ class Staged:
     folder: Path
     tallies: list[Tally]
     parts: list[Part] = field(default_factory=list)
+    digests: dict[str, str] = field(default_factory=dict)
+    """The checksum of each Parquet file."""
     days: set[date] = field(default_factory=set)
     """Every day that has a record."""
-    roster: Part | None = None
-    """Everyone whom the records mention."""
     lacks_people: bool = False
     """Someone who was forgotten has been taken out."""
 
-    def write(self, run: str, table: str, rows: pl.DataFrame, file: str) -> Part:
-        path = self.folder / file
-        rows.write_parquet(path, compression="lz4", statistics=False)
-        content = int(rows.hash_rows().sum())
-        return Part(run, table, file, path.stat().st_size, _digest(path), tuple(rows.columns), content)
+    def add(self, table: str, rows: pl.DataFrame, file: str) -> None:
+        """Write a batch as one file. A file for each run would be slow where there are thousands."""
+        if not (by_run := rows.partition_by("run")):
+            return
+        size, offset = self._write(pl.concat(by_run), file, ROW_GROUP if len(by_run) > 1 else None), 0
+        for own in by_run:
+            share, content = size * len(own) // len(rows), int(own.hash_rows().sum())
+            self.parts.append(
+                Part(own["run"][0], table, file, offset, len(own), share, tuple(own.columns), content)
+            )
+            offset += len(own)
 
     def read(self, part: Part) -> pl.DataFrame:
-        return pl.read_parquet(self.folder / part.file, glob=False)
+        return pl.scan_parquet(self.folder / part.file, glob=False).slice(part.offset, part.rows).collect()
+
+    def whole(self, *tables: str) -> Iterator[pl.DataFrame]:
+        """All runs' rows of these tables."""
+        for file in dict.fromkeys(part.file for part in self.parts if part.table in tables):
+            yield pl.read_parquet(self.folder / file, glob=False)
 
     def people(self) -> pl.DataFrame:
-        return self.read(self.roster) if self.roster else roster_of(_NOBODY, [])
+        """The roster: everyone whom the records mention."""
+        return pl.read_parquet(self.folder / ROSTER, glob=False)
+
+    def set_people(self, roster: pl.DataFrame) -> None:
+        self._write(roster, ROSTER)
 
     def rewrite(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
-        """Apply `change` to every part. Until the next `save` the folder does not count as whole."""
+        """Apply `change` to every file. Until the next `save` the folder does not count as whole."""
         (self.folder / INDEX).unlink(missing_ok=True)
-        parts = []
-        for part in self.parts:
-            if len(rows := change(self.read(part))):
-                parts.append(self.write(part.run, part.table, rows, part.file))
-            else:
-                (self.folder / part.file).unlink()
-        self.parts = parts
-        self.roster = self.write("", "roster", change(self.people()), "roster.parquet")
+        tables = {part.file: part.table for part in self.parts}
+        self.parts, self.digests = [], {}
+        for file, table in tables.items():
+            rows = change(pl.read_parquet(self.folder / file, glob=False))
+            (self.folder / file).unlink()
+            self.add(table, rows, file)
+        self.set_people(change(self.people()))
+
+    def _write(self, rows: pl.DataFrame, file: str, row_group: int | None = None) -> int:
+        path = self.folder / file
+        rows.write_parquet(path, compression="lz4", statistics=False, row_group_size=row_group)
+        self.digests[file] = _digest(path)
+        return path.stat().st_size
 
     def save(self) -> None:
         if not (self.folder / INDEX).exists():
@@ -89,8 +113,8 @@ def reopen(folder: Path) -> Staged | None:
     """What an earlier build staged in `folder`, if it is whole."""
     try:
         staged = replace(_STAGED.validate_json((folder / INDEX).read_bytes()), folder=folder)
-        parts = [*staged.parts, *filter(None, [staged.roster])]
-        return staged if all(_digest(folder / part.file) == part.digest for part in parts) else None
+        intact = all(_digest(folder / file) == digest for file, digest in staged.digests.items())
+        return staged if intact and ROSTER in staged.digests else None
     except (OSError, ValueError):
         return None
 
@@ -108,10 +132,13 @@ def stage(
     folder.mkdir(parents=True)
     ledger = {file.name: Tally(file.name, file.digest, reader.name) for file in files}
     staged = Staged(folder, list(ledger.values()))
-    mentioned, enrolments = _NOBODY, []
+    mentioned, enrolments, members = _NOBODY, [], []
     gone: set[str] = set()
     for table, batch in reader.read(files, settings, ledger):
-        rows = _renamed(conform(table, batch), {"run": settings.reading.runs, "person": aliases})
+        rows = conform(table, batch) if table in SCHEMA else batch
+        rows = _renamed(rows, {"run": settings.reading.runs, "person": aliases})
+        if table == "members":
+            members.append(rows)
         if table == "enrolments":
             enrolments.append(rows)
             for ids in rows.select(f"^{KNOWN_AS}.*$"):
@@ -124,12 +151,11 @@ def stage(
             mentioned = pl.concat([mentioned, new])
             gone |= erased(new["person"].unique())
             rows = rows.filter(~pl.col("person").is_in(gone)) if gone else rows
-        for run, part in _by_run(rows):
-            staged.parts.append(staged.write(run, table, part, f"{len(staged.parts)}.parquet"))
+        staged.add(table, rows, f"{len(staged.digests)}.parquet")
     for tally in staged.tallies:
         tally.rejected.sort()
-    roster, is_gone = roster_of(mentioned, enrolments), pl.col("person").is_in(gone)
-    staged.roster = staged.write("", "roster", roster.filter(~is_gone), "roster.parquet")
+    roster, is_gone = roster_of(mentioned, enrolments, members), pl.col("person").is_in(gone)
+    staged.set_people(roster.filter(~is_gone))
     staged.lacks_people = bool(gone)
     return staged, roster.filter(is_gone)
 
@@ -138,11 +164,6 @@ def _renamed(rows: pl.DataFrame, new_ids: dict[str, dict[str, str]]) -> pl.DataF
     return rows.with_columns(
         pl.col(name).replace(ids) for name, ids in new_ids.items() if ids and name in rows
     )
-
-
-def _by_run(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
-    for (run,), part in rows.partition_by("run", as_dict=True).items():
-        yield str(run), part
 
 
 def _digest(path: Path) -> str:

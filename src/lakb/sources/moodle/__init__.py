@@ -1,68 +1,87 @@
-"""Moodle's downloads. Each file is read alone; the catalogue joins those of one course."""
+"""Moodle: a teacher's downloads, course backups, and the mirror of a database.
+
+Each download and backup is read alone, with a `Context`. The catalogue then matches their people, and
+`combine` works out what takes several files.
+"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from types import ModuleType
 
-from lakb.errors import LakbError
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
-from lakb.sources.moodle import dump, forum, gradebook, log, participants
-from lakb.sources.naming import by_folder, name_runs, same_gradebook
+from lakb.sources.moodle import (
+    backup,
+    completion,
+    dump,
+    forum,
+    gradebook,
+    log,
+    mirror,
+    participants,
+    quiz_report,
+)
+from lakb.sources.moodle.context import Context
+from lakb.sources.moodle.courses import courses_of
 from lakb.sources.reader import Batch, Ledger, Reader
 from lakb.sources.table import Table
 
-KINDS = (dump, forum, log, gradebook, participants)
+DOWNLOADS = (dump, forum, log, completion, quiz_report, gradebook, participants)
 """Each has a `NAME`, can `recognise` its table in a file, and can `read` that."""
 
 
+@dataclass(frozen=True)
+class Neighbours:
+    """What a file's records depend on besides its content. Its `repr` is part of the cache's key."""
+
+    stated_run: str | None = None
+    has_log: bool = False
+    backup_digest: str | None = None
+    backup: SourceFile | None = field(default=None, repr=False)
+
+
 def claim(files: Sequence[SourceFile], settings: Settings) -> list[list[SourceFile]]:
-    found = {file: kind for file in files if (kind := _recognise(file, settings))}
-    for folder in by_folder(list(found)):
-        for file, run in _runs({file: found[file] for file in folder}).items():
-            file.learned["run"] = run
-    return [[file] for file in found]
+    mirrors = mirror.claim(files)
+    mirrored = {file for group in mirrors for file in group}
+    backups = [file for file in files if backup.recognise(file)]
+    downloads = {
+        file: found for file in files if file not in mirrored and (found := _recognise(file, settings))
+    }
+    for course in courses_of(downloads, backups, settings):
+        # Moodle puts the date in a backup's name.
+        newest = max(course.backups, key=lambda file: file.stem, default=None)
+        neighbours = Neighbours(
+            course.logged and course.run, course.has_log, newest.digest if newest else None, newest
+        )
+        for file in [*course.downloads, *course.backups]:
+            file.learned["neighbours"] = neighbours
+            if not course.logged:
+                file.learned["run"] = course.run
+    return [*mirrors, *([file] for file in [*downloads, *backups])]
 
 
 def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Iterator[Batch]:
+    if mirror.claim(files):
+        return mirror.read(files, settings, ledger)
     (file,) = files
+    tally, neighbours = ledger[file.name], file.learned.get("neighbours", Neighbours())
+    run = neighbours.stated_run or file.learned.get("run")
+    if backup.recognise(file):
+        tally.format += f" {backup.NAME}"
+        return backup.read(file, run, settings, tally)
     found = _recognise(file, settings)
-    assert found is not None
+    assert found is not None and run is not None
     kind, table = found
-    ledger[file.name].format += f" {kind.NAME}"
-    return kind.read(table, file.learned["run"], ledger[file.name])
+    tally.format += f" {kind.NAME}"
+    outline = neighbours.backup and backup.outline(neighbours.backup, settings)
+    return kind.read(table, Context(run, settings, neighbours.has_log, outline), tally)
 
 
 def _recognise(file: SourceFile, settings: Settings) -> tuple[ModuleType, Table] | None:
-    for kind in KINDS:
+    for kind in DOWNLOADS:
         if table := kind.recognise(file, settings):
             return None if {"run", "person"} <= set(table.folded) else (kind, table)
     return None
-
-
-def _runs(found: dict[SourceFile, tuple[ModuleType, Table]]) -> dict[SourceFile, str]:
-    """The logs tell how many courses a folder holds; failing those, the gradebooks do."""
-
-    def same_course(one: SourceFile, other: SourceFile) -> bool:
-        (kind, first), (other_kind, second) = found[one], found[other]
-        if kind is other_kind is gradebook:
-            return same_gradebook(first, second, participants.name_columns)
-        if dump in (kind, other_kind) or log in (kind, other_kind):
-            courses = zip(kind.course(first), other_kind.course(second), strict=True)
-            return all(a == b for a, b in courses if a and b)
-        return True
-
-    def among(*kinds: ModuleType) -> list[SourceFile]:
-        return [file for file, (kind, _) in found.items() if kind in kinds]
-
-    runs = name_runs(among(log, dump) or among(gradebook) or list(found), same_course)
-    names = sorted(set(runs.values()))
-    for file in found:
-        if file not in runs and len(names) > 1:
-            raise LakbError(
-                f"{file.name} lies among the downloads of several courses ({', '.join(names[:3])}), and does "
-                "not say to which it belongs. Put each course's files in a folder of their own."
-            )
-    return {file: runs.get(file, names[0]) for file in found}
 
 
 READER = Reader("Moodle", claim, read)

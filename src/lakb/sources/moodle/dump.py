@@ -2,48 +2,40 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import polars as pl
 
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
-from lakb.sources.moodle import actions
-from lakb.sources.moodle.actions import COURSE, module_name
+from lakb.sources.moodle import actions, log_table
+from lakb.sources.moodle.context import Context
+from lakb.sources.moodle.log_table import FRONT_PAGE, MODULE_LEVEL, NO_COURSE, LoggedCourse
+from lakb.sources.moodle.modules import module_name
 from lakb.sources.reader import Batch, Tally
 from lakb.sources.table import Rows, Table, find_table
 from lakb.sources.table.times import each_distinct
 
 NAME = "log table"
 REQUIRED = ("eventname", "userid", "timecreated")
-OPTIONAL = (
+IDS = (
     "courseid",
     "contextinstanceid",
     "contextlevel",
     "objectid",
     "relateduserid",
     "realuserid",
-    "origin",
-    "other",
+    "anonymous",
 )
-NO_COURSE, FRONT_PAGE, MODULE_LEVEL = "0", "1", "70"
-DEEDS = {
-    "submit": r"(quiz.*attempt|assign.*assessable)_submitted$",
-    "start": r"forum.*discussion_created$",
-    "reply": r"forum.*post_created$",
-    "enrol": r"user_enrolment_created$",
-    "unenrol": r"user_enrolment_deleted$",
-    "amend": r"user_enrolment_updated$|role_unassigned$",
-    "role": r"role_assigned$",
-    "teach": r"course_(module|section)_(created|updated|deleted)$|course_(updated|restored|backup_created)$"
-    r"|grading_(table|form)_viewed$|submission_graded$|all_submissions_downloaded$|question_manually_graded$"
-    r"|report_(log|loglive|participation).*event.*report_viewed$|gradereport_grader|quiz.*edit_page_viewed$",
-}
-PLACES = {
-    COURSE: r"core.*event.*(course|section)_viewed$",
-    "Grades": r"gradereport_",
-    "Calendar": r"calendar_event_",
-    "Message": r"core.*message_(sent|viewed)$",
-}
+OPTIONAL = (*IDS, "origin", "other")
+
+
+@dataclass(frozen=True)
+class _Contents:
+    """What a first pass over the whole dump shows."""
+
+    courses: list[LoggedCourse]
+    modules: pl.DataFrame
 
 
 def recognise(file: SourceFile, settings: Settings) -> Table | None:
@@ -54,73 +46,101 @@ def recognise(file: SourceFile, settings: Settings) -> Table | None:
 
 
 def course(table: Table) -> tuple[str | None, None]:
-    at = table.find("courseid")
-    ids = Counter(
-        row[at] for row in table.sample if at is not None and row[at] not in (NO_COURSE, FRONT_PAGE)
-    )
+    """The id of the commonest course in the first rows. A dump has no titles."""
+    at, others = table.find("courseid"), (str(NO_COURSE), str(FRONT_PAGE))
+    ids = Counter(row[at] for row in table.sample if at is not None and row[at] not in others)
     return max(ids, key=ids.__getitem__, default=None), None
 
 
-def read(table: Table, run: str, tally: Tally) -> Iterator[Batch]:
+def all_courses(table: Table) -> list[LoggedCourse]:
+    """The dump's courses, each with its id as its run. This reads the whole file."""
+    return _contents(table).courses
+
+
+def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
     at = {name: table.column(name) for name in REQUIRED} | {name: table.find(name) for name in OPTIONAL}
-    runs = _runs(table, run)
-    batches = table.batches(tally, at.values(), [at["timecreated"]])
-    return actions.records((_actions(rows, at, runs or run) for rows in batches), table.settings.timezone)
+    contents = _contents(table)
+    runs = {int(one.id): one.run if len(contents.courses) > 1 else context.run for one in contents.courses}
+    modules = contents.modules
+    if context.outline:
+        modules = pl.concat([context.outline.modules, modules]).unique("cmid", keep="first")
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for rows in table.batches(tally, at.values(), [at["timecreated"]]):
+            run = pl.col("courseid").replace_strict(runs, default=None, return_dtype=pl.String)
+            typed = _typed(rows, at).with_columns(run=run if runs else pl.lit(context.run))
+            found = log_table.actions(typed, modules, tally)
+            tally.read -= len(typed) - found["person"].count()
+            yield found
+
+    return actions.records(batches(), context)
 
 
-def _runs(table: Table, run: str) -> dict[str, str]:
-    """Each course's run: `run` if there is one course, and otherwise the course's id."""
-    at = table.find("courseid")
-    if at is None:
-        return {}
-    cells = table.sheet.read(table.header, table.line, [at])
-    found = {id_ for some in cells for id_ in some.frame.to_series().cast(pl.String).drop_nulls().unique()}
-    ids = set(filter(str.isdecimal, (id_.removesuffix(".0") for id_ in found))) - {NO_COURSE}
-    ids = ids - {FRONT_PAGE} or ids
-    return {id_: id_ if len(ids) > 1 else run for id_ in ids}
-
-
-def _actions(rows: Rows, at: dict[str, int | None], runs: dict[str, str] | str) -> pl.DataFrame:
-    cell = {name: rows.id(position) for name, position in at.items() if name != "timecreated"}
-    if isinstance(runs, str):
-        run = pl.repeat(runs, len(rows), eager=True)
-    else:
-        rows.whole(at["courseid"])
-        run = cell["courseid"].replace_strict(runs, default=None, return_dtype=pl.String)
+def _typed(rows: Rows, at: dict[str, int | None]) -> pl.DataFrame:
+    rows.whole(at["courseid"])
     event = rows.text(at["eventname"], required=True)
-    user = rows.whole(at["userid"], -1, 10**15, required=True)
-    time = rows.time(at["timecreated"], required=True)
-    rows.leave_out(run.is_null(), "outside any course")
-    dated = rows.alive
-    rows.leave_out((user <= 0) | cell["origin"].is_in(["cli", "restore"]), "system")
-    rows.leave_out(cell["realuserid"].cast(pl.Int64, strict=False) > 0, actions.IN_DISGUISE)
-
-    deed = each_distinct(event, lambda names: actions.first_match(names, DEEDS))
-    place = each_distinct(event, lambda names: actions.first_match(names, PLACES))
-    module = each_distinct(event, _module)
-    in_module = module.is_not_null() & (cell["contextlevel"] == MODULE_LEVEL).fill_null(True)
-    cmid, home = pl.when(in_module).then(cell["contextinstanceid"]), pl.when(place == COURSE)
-    reply = cell["other"].set((deed != "reply").fill_null(True), None)
-    frame = pl.select(
-        run=run,
-        person=pl.when(rows.alive).then(user.cast(pl.String)),
-        name=pl.lit(None, pl.String),
-        time=time,
-        resource=pl.coalesce(cmid, home.then(pl.lit("course"))),
-        title=pl.coalesce(pl.concat_str(module, cmid, separator=" "), home.then(pl.lit("Course page"))),
-        activity=pl.coalesce(module, place, pl.lit("System")),
-        deed=deed,
-        target=pl.when(deed.is_in(actions.TO_SOMEONE)).then(cell["relateduserid"]),
-        object=cell["objectid"],
+    replies = rows.text(at["other"]).set(~event.str.ends_with("post_created").fill_null(False), None)
+    return rows.kept(
+        eventname=event,
+        userid=rows.whole(at["userid"], -1, 10**15, required=True),
+        time=rows.time(at["timecreated"], required=True),
+        origin=rows.text(at["origin"]),
         # `other` is JSON or PHP's serialisation, in which a text's length comes before it.
-        thread=pl.when(deed == "start")
-        .then(cell["objectid"])
-        .otherwise(reply.str.extract(r'discussionid\\?"(?::|;i:|;s:\d+:)\s*\\?"?(\d+)', 1)),
+        thread=replies.str.extract(r'discussionid\\?"(?::|;i:|;s:\d+:)\s*\\?"?(\d+)', 1),
+        **{name: rows.id(at[name]).cast(pl.Int64, strict=False) for name in IDS},
     )
-    return frame.filter(dated & (rows.alive | frame["target"].is_not_null()))
 
 
-def _module(events: pl.Series) -> pl.Series:
-    modules = events.str.extract(r"^\\*(?:mod_([a-z0-9]+?)\\*event|(assign)(?:submission|feedback)_)", 0)
-    words = modules.str.replace_all(r"^\\*(mod_)?|\\*event$|(submission|feedback)_$", "")
-    return pl.Series([word and module_name(word) for word in words], dtype=pl.String)
+def _contents(table: Table) -> _Contents:
+    if "contents" not in table.file.learned:
+        rows = _distinct_rows(table)
+        table.file.learned["contents"] = _Contents(_courses(rows), _modules(rows))
+    return table.file.learned["contents"]
+
+
+def _distinct_rows(table: Table) -> pl.DataFrame:
+    """The distinct users and modules of each course, with the details of the events that name something."""
+    numbers = ("courseid", "userid", "contextlevel", "contextinstanceid")
+    at = {name: table.find(name) for name in (*numbers, "eventname", "other")}
+    texts = {name: pl.lit(None) if place is None else pl.col(str(place)) for name, place in at.items()}
+    names_something = pl.col("eventname").str.contains(r"course_(module_)?(created|updated)$")
+    empty = pl.DataFrame(schema=dict.fromkeys(map(str, range(len(table.header))), pl.String))
+    wanted = sorted(place for place in at.values() if place is not None)
+    batches = (cells.frame for cells in table.sheet.read(table.header, table.line, wanted))
+    distinct = [
+        frame.select(text.cast(pl.String).alias(name) for name, text in texts.items())
+        .with_columns(
+            pl.col(numbers).str.strip_suffix(".0").cast(pl.Int64, strict=False),
+            pl.when(names_something).then("other"),
+        )
+        .unique(maintain_order=True)
+        for frames in ([empty], batches)
+        for frame in frames
+    ]
+    return pl.concat(distinct)
+
+
+def _detail(key: str) -> pl.Expr:
+    """A text in the column `other`."""
+    other = pl.col("other")
+    return pl.coalesce(other.str.json_path_match(f"$.{key}"), other.str.extract(rf'"{key}";s:\d+:"(.*?)";'))
+
+
+def _courses(rows: pl.DataFrame) -> list[LoggedCourse]:
+    found = (
+        rows.filter(pl.col("courseid") > NO_COURSE)
+        .group_by(pl.col("courseid").cast(pl.String))
+        .agg(_detail("shortname").drop_nulls().last(), pl.col("userid").cast(pl.String).unique())
+        .sort("courseid")
+    )
+    courses = [LoggedCourse(id_, id_, short, frozenset(users)) for id_, short, users in found.iter_rows()]
+    return [one for one in courses if one.id != str(FRONT_PAGE)] or courses
+
+
+def _modules(rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.filter(contextlevel=MODULE_LEVEL).select("eventname", "other", cmid="contextinstanceid")
+    rows = rows.unique(maintain_order=True).with_columns(folder=_detail("modulename"), name=_detail("name"))
+    stated = each_distinct(rows["folder"], lambda words: pl.Series(map(module_name, words), dtype=pl.String))
+    rows = rows.with_columns(activity=stated.fill_null(each_distinct(rows["eventname"], log_table.module_of)))
+    known = rows.group_by("cmid").agg(pl.col("activity", "name").drop_nulls().last())
+    return known.select("cmid", title=pl.concat_str("activity", "name", separator=": "), activity="activity")

@@ -6,6 +6,7 @@ import polars as pl
 
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
+from lakb.sources.moodle.context import Context
 from lakb.sources.reader import Batch, Tally
 from lakb.sources.table import Table, find_table
 
@@ -18,7 +19,8 @@ def recognise(file: SourceFile, settings: Settings) -> Table | None:
     return find_table(file, settings, lambda cells: "discussion" in cells and len(cells & set(REQUIRED)) >= 4)
 
 
-def read(table: Table, run: str, tally: Tally) -> Iterator[Batch]:
+def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
+    run = context.run
     at = {name: table.column(name) for name in REQUIRED} | {name: table.find(name) for name in OPTIONAL}
     for rows in table.batches(tally, at.values(), [at["created"]]):
         post, thread, person = (rows.id(at[name], required=True) for name in ("id", "discussion", "userid"))

@@ -1,220 +1,247 @@
-"""The gradebook's export: a row for each student and a column for each form of each item's grade."""
+"""The gradebook's export: a row for each student and a column for each display type of each item."""
 
-import html
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 import polars as pl
 
-from lakb.settings import Settings
-from lakb.sources.files import SourceFile
-from lakb.sources.marks import marks, scores
-from lakb.sources.moodle import participants
+from lakb.sources.marks import marks
+from lakb.sources.moodle import modules, participants, totals
+from lakb.sources.moodle.context import Context
+from lakb.sources.moodle.gradebook_layout import Item, layout, recognise
+from lakb.sources.moodle.site.outline import Range
 from lakb.sources.reader import Batch, Tally
-from lakb.sources.table import Rows, Table, find_table, sheets, widest_table
+from lakb.sources.table import Rows, Table
+
+__all__ = ["NAME", "read", "recognise"]
 
 NAME = "gradebook"
-FORM = re.compile(
-    r"(?i)\s*\((?:(feedback|retroalimentación|comentarios?|comentários?|commento|rétroaction|retroacció)"
-    r"|real|brut|punkte|reale|percent\w+|porcenta\w+|pourcentage|prozent|let+(?:er|ra|re|era)|note|buchstabe)\)"
-)
-MAXIMUM = re.compile(
-    r"(?i)(?:\s*[(\[]\s*(?:/|out of|max(?:imum)?[.:]?)\s*|\s*\[|\s+(?:out of|/)\s*|(?<=\D)/\s*"
-    r"|\s*\((?=[\d.,]+\s*(?:p|m|\)$)))"
-    r"(\d{1,4}(?:[.,]\d+)?)\s*(?:points|pts|marks)?\s*[)\]]?$"
-)
-COURSE_TOTAL = re.compile(
-    r"(?i)course total|total (del|do|du|da) (curso?|cours|disciplina)|kurs gesamt|totale (del )?corso"
-    r"|total$|final grade"
-)
-SUBTOTAL = re.compile(r"(?i)[^:]*\b(totale?|gesamt|summe)\b[^:]*")
-DOWNLOADED = re.compile(r"(?i)last downloaded|última descarga|último download|dernier télécharg|zuletzt aus")
-MOODLE_ITEMS = ("Assignment: ", "Quiz: ", "Course total")
-QUIZ = r"(?i)^(quiz|cuestionario|questionário|test|teste|qüestionari|tentti): "
-USUAL_MAXIMA = ((8, 10), (16, 20), (80, 100))
-"""If the best mark is from the first number to the second, the second is taken as the maximum.
-
-A lower best mark could as well be out of 6, 15, 60 or 75, and a wrong maximum would flag good students.
-"""
-ROUND_MAXIMA = (1, 5, 15, 25, 30, 40, 50)
-"""These are taken as the maximum if two students have just that mark and nobody has more."""
+LETTERS = [letter + sign for letter in "FEDCBA" for sign in ("-", "", "+")]
+"""From worst to best. A letter stands for a band, so it gives an order and no score."""
+ADVICE = "Add a backup of the course, export the gradebook with the Percentage display type, or set reading.maxima."
 
 
-@dataclass
-class Item:
-    """Something graded, and its columns."""
+@dataclass(frozen=True)
+class Marks:
+    """One item's marks."""
 
-    title: str
-    columns: list[int]
-    maximum: float | None
+    assessment: str
+    range: Range
+    cells: pl.DataFrame
+    """A row for each student: whether it is `marked`, and its `points`, `percent` and `word`."""
 
+    @property
+    def points(self) -> pl.Series:
+        """A scale's words are worth 1, 2 and so on."""
+        places = {word: float(place) for place, word in enumerate(self.range.scale, 1)}
+        words = self.cells["word"].replace_strict(places, default=None, return_dtype=pl.Float64)
+        return words.fill_null(self.cells["points"])
 
-def recognise(file: SourceFile, settings: Settings) -> Table | None:
-    def is_header(cells: set[str]) -> bool:
-        found = participants.named(cells)
-        return participants.has_names(found) or not found.isdisjoint(("email", "id_number"))
-
-    table = find_table(file, settings, is_header)
-    if table and any(
-        FORM.search(name) or DOWNLOADED.match(name) or name.startswith(MOODLE_ITEMS) for name in table.header
-    ):
-        return table
-    for sheet in sheets(file, settings):  # Another language.
-        table = widest_table(file, sheet, settings)
-        graded = sum(bool(re.search(r".\([^()]+\)$", name)) for name in table.header)
-        if (
-            graded
-            and _downloaded(table) is not None
-            and any(participants.EMAIL.fullmatch(cell) for cell in table.sample[0])
-        ):
-            return table
-    return None
+    @property
+    def scores(self) -> pl.Series:
+        """Out of 100, where the cell or the maximum says so. Extra credit counts as 100."""
+        scores, (low, high, _) = self.cells["percent"], self.range
+        if high is not None and high > low:
+            scores = scores.fill_null((self.points - low) * 100 / (high - low))
+        return scores.clip(0, 100).round(6)
 
 
-def read(table: Table, run: str, tally: Tally) -> Iterator[Batch]:
-    at, downloaded = participants.columns(table), _downloaded(table)
-    items = _items(table, {*at.values(), downloaded})
-    total = next((item for item in items if COURSE_TOTAL.match(item.title)), None)
-    if not total and items and not any(map(FORM.search, table.header)) and downloaded is not None:
-        total = None if ": " in items[-1].title else items[-1]
-    items = [item for item in items if item is not total and not SUBTOTAL.fullmatch(item.title)]
-    titles = pl.Series([item.title for item in items], dtype=pl.String)
-    kind = pl.when(titles.str.contains(QUIZ)).then(pl.lit("computer"))
-    listed = pl.DataFrame({"assessment": titles, "title": titles}).with_columns(run=pl.lit(run), kind=kind)
-    for rows in table.batches(tally, range(len(table.header)), [downloaded]):
-        person = participants.people(rows, at)
-        marked = rows.time(downloaded)
-        cells = [_cells(rows, item) for item in items]
-        _settle_maxima(items, cells, total, _cells(rows, total) if total else None, tally)
-        who: dict[str, pl.Series | pl.Expr] = {"run": pl.lit(run), "person": person["person"]}
-        yield "enrolments", rows.kept(**who | person, role=pl.lit("student"))
-        day = marked.dt.convert_time_zone(table.settings.timezone).dt.date()
-        yield "assessments", listed.with_columns(recorded=pl.lit(day.min(), pl.Date))
-        if total:
-            grades = rows.kept(**who, grade=scores(_cells(rows, total), total.maximum), recorded=day)
-            yield "enrolments", grades.drop_nulls("grade")
-        each = [
-            rows.kept(
-                **who,
-                assessment=pl.lit(item.title),
-                marked=marked,
-                recorded=day,
-                score=scores(found, item.maximum),
-                keep=found["marked"],
-            ).filter("keep")
-            for item, found in zip(items, cells, strict=True)
-        ]
-        if each:
-            yield "submissions", pl.concat(each)
+def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
+    at = layout(table)
+    columns = [*at.items, *filter(None, [at.total])]
+    known = context.outline.ranges if context.outline else {}
+    ids = modules.match_labels((item.title for item in at.items), known)
+    ranges = [_range(item, known.get(ids.get(item.title, "")), context) for item in at.items]
+    if at.total:
+        ranges.append(_range(at.total, context.outline.total if context.outline else None, context))
+
+    listed, batches = [], []
+    for rows in table.batches(tally, range(len(table.header)), [at.downloaded]):
+        person, time = participants.people(rows, at.people), rows.time(at.downloaded)
+        cells = [_cells(rows, item, range_) for item, range_ in zip(columns, ranges, strict=True)]
+        suspended = rows.text(at.suspended).is_not_null()
+        listed.append(rows.kept(run=pl.lit(context.run), **person, time=time, suspended=suspended))
+        batches.append([frame.filter(rows.alive) for frame in cells])
+    if not listed:
+        return
+    students = pl.concat(listed).with_columns(
+        day=pl.col("time").dt.convert_time_zone(context.settings.timezone).dt.date()
+    )
+    items = [
+        Marks(ids.get(item.title, item.title), range_, pl.concat(frames))
+        for item, range_, frames in zip(columns, ranges, zip(*batches, strict=True), strict=True)
+    ]
+    total = items.pop() if at.total else None
+
+    yield "enrolments", students.drop("time", "day", "suspended").with_columns(role=pl.lit("student"))
+    yield "gradebook_rows", students.select("run", "person", "suspended", "day")
+    if items:
+        yield from _coursework(students, items, total, context, tally)
+    if total:
+        grades = _final_grades(students, items, total, context, tally)
+        yield "enrolments", grades.select("run", "person", "grade", recorded="day")
 
 
-def _downloaded(table: Table) -> int | None:
-    for at, name in enumerate(table.header):
-        cells = {row[at] for row in table.sample}
-        if DOWNLOADED.match(name) or (
-            cells
-            and at > 2
-            and len(cells) <= 2
-            and at == len(table.header) - 1
-            and all(re.fullmatch(r"[12]\d{9}", cell) for cell in cells)
-        ):
-            return at
-    return None
+def _range(item: Item, in_backup: Range | None, context: Context) -> Range:
+    """The settings have the last word, and then the header. A maximum is never judged from the marks."""
+    title = item.title.casefold()
+    maxima = {pattern.casefold(): value for pattern, value in context.settings.reading.maxima.items()}
+    labels = (title, item.label.casefold())
+    exact = (maxima[label] for label in labels if label in maxima)
+    matching = (
+        value for pattern, value in maxima.items() if any(fnmatchcase(label, pattern) for label in labels)
+    )
+    given = next(exact, None) or next(matching, None) or item.maximum
+    if in_backup and (in_backup.scale or not given):
+        return in_backup
+    return Range(0, given)
 
 
-def _items(table: Table, taken: set[int | None]) -> list[Item]:
-    """An item's forms lie side by side. Two items of one name are told apart by a number."""
-    items: list[Item] = []
-    translated = not any(map(FORM.search, table.header)) and _downloaded(table) is not None
-    previous = None
-    forms: set[str | None] = set()
-    for at, name in enumerate(table.header):
-        form = FORM.search(name) or (re.search(r"\s*\([^()\d]+\)()$", name) if translated else None)
-        if at in taken or not name or (form and form[1]):
-            continue
-        if not form and not (": " in name or MAXIMUM.search(name) or _holds_marks(table, at)):
-            continue
-        before, after = (name[: form.start()], name[form.end() :]) if form else ("", name)
-        stated = MAXIMUM.search(after)
-        maximum = float(stated[1].replace(",", ".")) if stated else None
-        if stated and maximum is not None and not 0 < maximum <= 1900:  # A year.
-            stated = maximum = None
-        title = html.unescape(before + (after[: stated.start()] if stated else after)).strip() or name
-        if title == previous and form and form[0] not in forms:
-            items[-1].columns.append(at)
-        else:
-            twins = sum(
-                re.fullmatch(rf"{re.escape(title)}( #\d+)?", item.title) is not None for item in items
-            )
-            items.append(
-                Item(f"{title} #{twins + 1}" if twins else title, [at], _given(title, table) or maximum)
-            )
-            forms = set()
-        previous = title
-        forms.add(form[0] if form else None)
-    return items
+def _cells(rows: Rows, item: Item, range_: Range) -> pl.DataFrame:
+    forms = [marks(rows, at, range_.high).with_columns(word=rows.text(at)) for at in item.columns]
+    names = ("marked", "points", "percent", "word")
+    return pl.select(pl.coalesce(form[name] for form in forms).alias(name) for name in names)
 
 
-def _holds_marks(table: Table, at: int) -> bool:
-    """Whether a column that someone added by hand has small numbers in it, and nothing else."""
-    cells = {row[at] for row in table.sample} - {"", "-"}
-    unformed = not any(map(FORM.search, table.header))
-    return unformed and bool(cells) and all(re.fullmatch(r"\d{1,3}([.,]\d+)?\s*%?", cell) for cell in cells)
-
-
-def _given(title: str, table: Table) -> float | None:
-    maxima = {pattern.casefold(): value for pattern, value in table.settings.reading.maxima.items()}
-    matching = (value for pattern, value in maxima.items() if fnmatchcase(title.casefold(), pattern))
-    return maxima.get(title.casefold()) or next(matching, None)
-
-
-def _cells(rows: Rows, item: Item) -> pl.DataFrame:
-    forms = [marks(rows, at, item.maximum) for at in item.columns]
-    return pl.select(pl.coalesce(form[name] for form in forms).alias(name) for name in forms[0].columns)
-
-
-def _settle_maxima(
-    items: list[Item],
-    cells: list[pl.DataFrame],
-    total: Item | None,
-    totals: pl.DataFrame | None,
-    tally: Tally,
-) -> None:
-    """Points state no maximum. Take a usual one where the marks bear it out, and else give no score."""
-    pairs = list(zip(items, cells, strict=True))
-    assumed, unknown = {}, []
-    for item, found in [*pairs, *([(total, totals)] if total and totals is not None else [])]:
-        bare = found.filter(pl.col("percent").is_null())["points"].drop_nulls()
-        if item.maximum or bare.is_empty():
-            continue
-        if item is total and len(cells) > 1 and _is_sum(found["points"], cells):
-            maxima = [other.maximum for other, theirs in pairs if theirs["points"].count()]
-            item.maximum = sum(filter(None, maxima)) if all(maxima) else None
-        else:
-            item.maximum = _usual_maximum(bare)
-        if item.maximum:
-            assumed[item.title] = item.maximum
-        else:
-            unknown.append(item.title)
-    advice = "Export the gradebook with the Percentage display type, or set reading.maxima."
-    if assumed:
-        listed = ", ".join(f"{title} ({maximum:g})" for title, maximum in list(assumed.items())[:20])
-        tally.notes.append(f"The file states no maxima. These were judged from the marks: {listed}. {advice}")
-    if unknown:
-        tally.notes.append(
-            f"No scores were taken for {', '.join(unknown[:20])}: the maximum is unknown. {advice}"
+def _coursework(
+    students: pl.DataFrame, items: list[Marks], total: Marks | None, context: Context, tally: Tally
+) -> Iterator[Batch]:
+    assessment = pl.col("assessment")
+    listed = pl.DataFrame({"run": context.run, "assessment": [item.assessment for item in items]})
+    recorded = pl.lit(students["day"].min(), pl.Date)
+    yield (
+        "assessments",
+        listed.with_columns(title=assessment, kind=modules.marked_by(assessment), recorded=recorded),
+    )
+    yield "labels", listed.with_columns(label=assessment)
+    rows = pl.concat(
+        students.select("run", "person", marked="time", recorded="day")
+        .with_columns(
+            assessment=pl.lit(item.assessment), score=item.scores, points=_order(item, items, total)
         )
+        .filter(item.cells["marked"])
+        for item in items
+    ).with_columns(pl.when(pl.col("score").is_null()).then("points"))
+    yield "submissions", rows
+    unscored = (
+        rows.filter(pl.col("score").is_null())
+        .group_by("assessment", maintain_order=True)
+        .agg(pl.count("points"))
+    )
+    outcomes = {
+        "the maximum is unknown, so only the order within the class is used": pl.col("points") > 0,
+        "the marks are words of an unknown scale": pl.col("points") == 0,
+    }
+    for outcome, which in outcomes.items():
+        if titles := ", ".join(unscored.filter(which)["assessment"].head(20)):
+            tally.notes.append(f"No scores were taken for {titles}: {outcome}. {ADVICE}")
 
 
-def _usual_maximum(points: pl.Series) -> float | None:
-    best = points.sort()[-1]
-    if best in ROUND_MAXIMA and (points == best).sum() > 1:
-        return best
-    return next((maximum for least, maximum in USUAL_MAXIMA if least <= best <= maximum), None)
+def _order(item: Marks, items: list[Marks], total: Marks | None) -> pl.Series:
+    """Numbers that put an item's marks in order: its points, or the places of its letters or words."""
+    if item.points.count():
+        return item.points
+    words = item.cells.select(pl.when("marked").then("word")).to_series()
+    if words.str.to_uppercase().is_in(LETTERS).all():
+        places = {letter: float(place) for place, letter in enumerate(LETTERS)}
+        return words.str.to_uppercase().replace_strict(places, default=None, return_dtype=pl.Float64)
+    if not total:
+        return item.points
+    # Moodle's default total is a sum, and what the other items leave of it is the word's place in its scale.
+    rest = pl.DataFrame({"word": words, "place": (total.points - _sum(items)).round(1)})
+    one_each = rest.drop_nulls("word").select(pl.col("place").n_unique().over("word") == 1).to_series().all()
+    return rest.select(pl.when(pl.col("word").is_not_null() & one_each).then("place")).to_series()
 
 
-def _is_sum(totals: pl.Series, cells: list[pl.DataFrame]) -> bool:
-    sums = pl.select(pl.sum_horizontal(found["points"] for found in cells)).to_series()
-    return bool(((totals - sums).abs() < 0.01 * len(cells)).all())
+def _sum(items: list[Marks]) -> pl.Series:
+    return pl.select(pl.sum_horizontal(item.points for item in items)).to_series()
+
+
+def _final_grades(
+    students: pl.DataFrame, items: list[Marks], total: Marks, context: Context, tally: Tally
+) -> pl.DataFrame:
+    """The students who have a final grade, with it."""
+    students = students.with_columns(percent=total.cells["percent"], points=total.points)
+    marked = [item for item in items if item.cells["marked"].any()]
+    if not marked:
+        return students.with_columns(grade=total.scores).drop_nulls("grade")
+    outline = context.outline
+    if outline and len(outline.shares):
+        shares, is_sum = outline.shares.with_columns(run=pl.lit(context.run)), outline.total_is_sum
+    else:
+        shares = None
+        # Each of a scale's words adds its place in the scale, which the file does not show.
+        worded = sum((item.cells["marked"] & item.points.is_null()).cast(pl.Int32) for item in marked)
+        gap = (total.points - _sum(marked)).abs()
+        is_sum = bool(total.points.count() and (gap < 0.01 * len(marked) + 10 * worded).all())
+    highs = [item.range.high for item in marked]
+    maximum = total.range.high or (sum(filter(None, highs)) if is_sum and all(highs) else None)
+
+    if not total.cells["percent"].count():
+        if not (maximum and total.points.count()):
+            if total.cells["marked"].any():
+                tally.notes.append(
+                    f"No final grades were taken: the course total's maximum is unknown. {ADVICE}"
+                )
+            return students.clear().with_columns(grade=None)
+        students = students.with_columns(percent=pl.col("points") * 100 / maximum)
+    out_of_everything = is_sum and not total.cells["percent"].count()
+    solved = (
+        shares if shares is not None else _solved_shares(students, marked, context.run, out_of_everything)
+    )
+    covered = _coverage(students, marked, _equal_shares(marked, context.run) if solved is None else solved)
+    if out_of_everything and shares is not None:
+        covered = covered.with_columns(pl.col("percent") / pl.when(pl.col("covers") > 0).then("covers"))
+    elif out_of_everything:
+        covered = covered.with_columns(
+            missing=pl.when(pl.col("percent").is_null()).then("missing").otherwise(0)
+        )
+    elif solved is None:
+        covered = _without_doubtful(covered, context, tally)
+    return totals.final_grades(covered)
+
+
+def _equal_shares(items: list[Marks], run: str) -> pl.DataFrame:
+    shares = pl.DataFrame(
+        {"run": run, "assessment": [item.assessment for item in items], "share": 1 / len(items)}
+    )
+    return shares.with_columns(category=0, spare=0.0, counts_empty=False)
+
+
+def _solved_shares(
+    students: pl.DataFrame, items: list[Marks], run: str, needless: bool
+) -> pl.DataFrame | None:
+    if needless or any(item.scores.count() < item.cells["marked"].sum() for item in items):
+        return None
+    scores = pl.DataFrame({item.assessment: item.scores for item in items})
+    known = students["percent"].is_not_null()
+    solved = totals.solve_shares(scores.filter(known).to_numpy(), students["percent"].drop_nulls().to_numpy())
+    if solved is None:
+        return None
+    return _equal_shares(items, run).with_columns(share=pl.Series(solved[0]), counts_empty=solved[1])
+
+
+def _coverage(students: pl.DataFrame, items: list[Marks], shares: pl.DataFrame) -> pl.DataFrame:
+    given = pl.concat(
+        students.filter(item.cells["marked"]).select(
+            "run", "person", assessment=pl.lit(item.assessment), excused=False
+        )
+        for item in items
+    )
+    # An item that was not exported is in the total all the same.
+    exported = pl.col("assessment").is_in([item.assessment for item in items])
+    covered = totals.coverage(students.unique("person"), shares.filter(exported), given.unique())
+    return students.join(covered, on=["run", "person"], how="left", maintain_order="left")
+
+
+def _without_doubtful(students: pl.DataFrame, context: Context, tally: Tally) -> pl.DataFrame:
+    """With the weights unknown, a total stands only if it is complete, or a fail whatever is missing."""
+    doubtful = (pl.col("missing") > 0) & (pl.col("percent") >= context.settings.pass_mark)
+    if count := students.select(doubtful.sum()).item():
+        tally.notes.append(
+            f"{count:,} of the students have no final grade: their course total may leave out work that they "
+            "did not do, and the items' weights are unknown. Add a backup of the course."
+        )
+    sure = students.filter(~doubtful.fill_null(False))
+    return sure.with_columns(missing=pl.when(pl.col("percent").is_null()).then("missing").otherwise(0))

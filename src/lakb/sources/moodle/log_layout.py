@@ -7,16 +7,19 @@ from dataclasses import dataclass
 
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
+from lakb.sources.moodle.modules import PREFIX
 from lakb.sources.table import Table, find_table, header_words, sheets
 
 HEADERS = {
     "time": "Time, Hora, Heure, Zeit, Data/Ora, Tijd, Aika",
     "name": "User full name, Nombre completo del usuario, Nome completo, Nome completo do utilizador, "
     "Nom complet de l'utilisateur, Nom complet de l'usuari, Vollständiger Name, Nome completo dell'utente",
+    "affected": "Affected user, Usuario afectado, Usuário afetado, Utilisateur concerné, Betroffene/r Nutzer/in",
     "context": "Event context, Contexto del evento, Contexto do evento, Contexte de l'événement, "
     "Ereigniskontext, Contesto dell'evento, Context de l'esdeveniment",
     "component": "Component, Componente, Composant, Komponente",
-    "event": "Event name",
+    "event": "Event name, Nombre evento, Nome do evento, Nom de l'événement, Ereignisname, Evento, "
+    "Nom de l'esdeveniment",
     "description": "Description, Descripción, Descrição, Beschreibung, Descrizione, Descripció",
     "origin": "Origin, Origen, Origem, Origine, Herkunft",
     "course": "Course, Curso, Cours, Kurs, Corso, Curs",
@@ -26,7 +29,7 @@ DESCRIBED = re.compile(r"[Uu]ser with (?:the )?id '?([^' ]*)")
 CLOCK = re.compile(r".{0,40}\d.{0,20}\d:\d\d.{0,15}")
 ORIGIN = re.compile(r"web|cli|ws|restore")
 ADDRESS = re.compile(r"\d+(\.\d+){3}|[0-9a-f]*(:[0-9a-f]*){3,}")
-CONTEXT = re.compile(r"[^:]{1,60}: .+", re.DOTALL)
+CONTEXT = re.compile(r"[^:：]{1,60}(:\s|：).+", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Layout:
 
     time: int
     name: int | None
+    affected: int | None
     context: int | None
     component: int | None
     event: int | None
@@ -94,6 +98,8 @@ def layout(table: Table) -> Layout:
             take("component", lambda cells: sum(map(str.__eq__, words, cells)), 0)
         if at["name"] is None and len(set(ids) - {""}) <= 1 and free:  # The ids are masked.
             at["name"] = free[0]
+    if at["affected"] is None and at["name"] is not None and at["context"] == at["name"] + 2:
+        at["affected"] = at["name"] + 1
     time = at["time"] if at["time"] is not None else table.column("Time")
     return Layout(time, **{key: at[key] for key in HEADERS if key != "time"})
 
@@ -108,7 +114,7 @@ def course(table: Table) -> tuple[str | None, str | None]:
     for row in table.sample:
         ids.update(re.findall(r"course with (?:the )?id '(\d+)'", row[at.description]))
         if at.context is not None and "viewed the course with id" in row[at.description]:
-            titles[row[at.context].partition(": ")[2]] += 1
+            titles[re.sub(PREFIX, "", row[at.context])] += 1
     return max(ids, key=ids.__getitem__, default=None), max(titles, key=titles.__getitem__, default=None)
 
 

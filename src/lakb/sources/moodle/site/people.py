@@ -1,0 +1,132 @@
+"""Who is in each course, going by the enrolment tables and, for those who have left them, by the log."""
+
+import polars as pl
+
+from lakb.sources.moodle import enrolments
+from lakb.sources.moodle.actions import LogSummary
+from lakb.sources.moodle.enrolments import WHO
+from lakb.sources.moodle.site.outline import Outline
+from lakb.sources.moodle.site.tables import PERSON
+
+ARCHETYPES = {"student": "student"} | dict.fromkeys(
+    ("teacher", "editingteacher", "manager", "coursecreator"), "staff"
+)
+COURSE_LEVEL = 50
+SUSPENDED = 1
+
+
+def listed(outline: Outline) -> pl.DataFrame:
+    """Everyone who is enrolled, with the day on which they were `enrolled` and the one on which they `left`.
+
+    Someone has left once each of their enrolments is suspended or has run out, or their account is closed.
+    """
+    site = outline.site
+    closed = site["user"].filter((pl.col("suspended") > 0) | (pl.col("deleted") > 0))
+    rows = site["user_enrolments"].join(outline.in_runs(site["enrol"]), left_on="enrolid", right_on="id")
+    rows = rows.join(closed.select(userid="id", closed="timemodified"), on="userid", how="left")
+    left = pl.min_horizontal(
+        pl.when(status=SUSPENDED).then(site.day("timemodified")), site.day("timeend"), site.day("closed")
+    )
+    return rows.group_by("run", PERSON).agg(
+        enrolled=site.day(pl.max_horizontal("timestart", "timecreated")).min(),
+        left=pl.when(left.is_not_null().all()).then(left.max()),
+    )
+
+
+def table(
+    outline: Outline, enrolled: pl.DataFrame, log: LogSummary, submitters: pl.DataFrame
+) -> pl.DataFrame:
+    """Rows of `enrolments`.
+
+    Args:
+        outline: The courses.
+        enrolled: What `listed` gave.
+        log: The courses' log.
+        submitters: The run and person of everyone who has handed in work.
+    """
+    withdrawn = _withdrawals(outline, enrolled, log)
+    starts = outline.runs.select("run", "start")
+    since_start = withdrawn.join(starts, on="run").filter(
+        (pl.col("withdrawn") >= pl.col("start")).fill_null(True)
+    )
+    arrivals = log.notable.filter(kind="enrol").group_by("run", person="target").agg(enrolled=pl.min("day"))
+    arrivals = pl.concat([enrolled.drop("left"), arrivals.join(enrolled, on=WHO, how="anti")])
+    people = pl.concat([enrolled[WHO], log.people[WHO], since_start[WHO]]).unique()
+    people = people.join(arrivals, on=WHO, how="left").join(log.people.drop("name"), on=WHO, how="left")
+    people = people.join(_roles(outline, log).drop("recorded"), on=WHO, how="left")
+
+    # With no role, someone is a visitor, such as an administrator, unless they were a student once.
+    once_students = pl.concat([submitters[WHO], withdrawn[WHO], enrolments.departures(log.notable)[WHO]])
+    people = people.join(once_students.unique().with_columns(former=pl.lit("student")), on=WHO, how="left")
+    people = people.select(
+        *WHO,
+        "enrolled",
+        role=pl.coalesce("role", "former", pl.lit("staff")),
+        recorded=pl.min_horizontal("enrolled", "first"),
+    )
+    rows = [
+        people.drop("enrolled")
+        .join(_details(outline), on="person", how="left")
+        .join(_groups(outline), on=WHO, how="left"),
+        people.select(*WHO, "enrolled", recorded="enrolled").drop_nulls("enrolled"),
+        withdrawn.join(people, on=WHO, how="semi"),
+    ]
+    return pl.concat(rows, how="diagonal")
+
+
+def members(outline: Outline) -> pl.DataFrame:
+    """Who is in which `group`."""
+    groups = outline.in_runs(outline.site["groups"]).select("run", groupid="id", group="name")
+    return outline.site["groups_members"].join(groups, on="groupid").select("run", PERSON, "group")
+
+
+def _withdrawals(outline: Outline, enrolled: pl.DataFrame, log: LogSummary) -> pl.DataFrame:
+    # Someone who was enrolled in two ways has not left when one of them is deleted.
+    deleted = enrolments.departures(log.notable).join(enrolled, on=WHO, how="left")
+    deleted = deleted.filter((pl.col("day") < pl.col("enrolled")).fill_null(True)).select(*WHO, "day")
+    leavers = pl.concat([deleted, enrolled.select(*WHO, day="left").drop_nulls()])
+    everyone = pl.concat([enrolled[WHO], leavers[WHO]])
+    return enrolments.withdrawals(leavers, everyone, log.people, outline.runs.select("run", "end"))
+
+
+def _roles(outline: Outline, log: LogSummary) -> pl.DataFrame:
+    site = outline.site
+    known = {str(id_): ARCHETYPES.get(archetype) for id_, archetype in site["role"].iter_rows()}
+    courses = outline.in_runs(site["context"].filter(contextlevel=COURSE_LEVEL), "instanceid")
+    role_id = pl.col("roleid").cast(pl.String)
+    held = (
+        site["role_assignments"]
+        .join(courses, left_on="contextid", right_on="id")
+        .select(
+            "run",
+            PERSON,
+            role_id=role_id,
+            role=role_id.replace_strict(known, default=None, return_dtype=pl.String),
+            recorded=pl.lit(None, pl.Date),
+        )
+    )
+    once_held = enrolments.given_roles(log.notable, known).join(held, on=WHO, how="anti")
+    return enrolments.role_evidence(pl.concat([held, once_held]), log.notable)
+
+
+def _details(outline: Outline) -> pl.DataFrame:
+    """Each user's name and attributes, under the names that they have in the downloads."""
+    users = (
+        outline.site["user"]
+        .filter(pl.col("deleted").ne_missing(1))
+        .with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    )
+    details = users.select(
+        "username",
+        "institution",
+        "department",
+        pl.col("email").str.to_lowercase(),
+        person=pl.col("id").cast(pl.String),
+        name=pl.concat_str("firstname", "lastname", separator=" ", ignore_nulls=True).replace("", None),
+        id_number="idnumber",
+    )
+    return details.select(column.name for column in details if column.count() or column.name == "person")
+
+
+def _groups(outline: Outline) -> pl.DataFrame:
+    return members(outline).group_by(WHO).agg(groups=pl.col("group").sort().str.join(", "))
