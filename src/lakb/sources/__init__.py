@@ -10,7 +10,7 @@ import polars as pl
 from lakb.errors import LakbError
 from lakb.keys import key_of
 from lakb.settings import Settings
-from lakb.sources import erasure
+from lakb.sources import erasure, marksheet
 from lakb.sources.aliases import read_aliases, with_aliases
 from lakb.sources.catalogue import Catalogue
 from lakb.sources.files import SourceFile
@@ -67,23 +67,35 @@ def survey_sources(
     if last:
         keep_run_names(files, last, settings.reading.runs)
     state = _key(version, settings.model_dump_json(include={"timezone", "start", "reading"}), aliases)
-    folders = [cache / _key(state, reader.name, list(map(_identity, group))) for reader, group in claims]
-
-    for stale in set(cache.glob(f"{STAGED}*")).difference(folders):
-        shutil.rmtree(stale)
-
-    staged: dict[int, Staged] = {
-        at: found
-        for at, folder in enumerate(folders)
-        if (found := reopen(folder)) and not erased(found.people()["person"].unique())
-    }
+    folders: list[Path] = []
+    staged: dict[int, Staged] = {}
     forgotten: dict[int, pl.DataFrame] = {}
 
     def read(indexes: list[int]) -> None:
         for at in indexes:
             staged[at], forgotten[at] = stage(*claims[at], settings, folders[at], aliases, erased)
 
-    read([at for at in range(len(claims)) if at not in staged])
+    def stage_new_claims() -> None:
+        new = range(len(folders), len(claims))
+        for at in new:
+            reader, group = claims[at]
+            inputs = [(f.name, f.place, f.digest, f.learned.get("run"), f.learned.get("key")) for f in group]
+            folders.append(cache / _key(state, reader.name, inputs))
+            if (found := reopen(folders[at])) and not erased(found.people()["person"].unique()):
+                staged[at] = found
+        read([at for at in new if at not in staged])
+
+    try:
+        stage_new_claims()
+        # A mark sheet is recognised by the people in it, so it waits for the other sources' rosters.
+        taken = {file for _, group in claims for file in group}
+        rosters = ((group, staged[at].people()) for at, (_, group) in enumerate(claims))
+        sheets = marksheet.claim_among([file for file in files if file not in taken], settings, rosters)
+        claims += [(marksheet.READER, group) for group in sheets]
+        stage_new_claims()
+    finally:
+        for stale in set(cache.glob(f"{STAGED}*")).difference(folders):
+            shutil.rmtree(stale)
     # A new file may know a forgotten person by another id, which only the files that lack them can show.
     if forgotten:
         read([at for at, group in staged.items() if at not in forgotten and group.lacks_people])
@@ -129,11 +141,6 @@ def _claims(files: Sequence[SourceFile], settings: Settings) -> Iterator[tuple[R
             yield from ((reader, group) for group in groups)
             taken = {file for group in groups for file in group}
             files = [file for file in files if file not in taken]
-
-
-def _identity(file: SourceFile) -> tuple[object, ...]:
-    """All that a file's records depend on, but for the settings."""
-    return file.name, file.place, file.digest, file.learned.get("run"), repr(file.learned.get("neighbours"))
 
 
 def _key(*state: object) -> str:

@@ -54,7 +54,7 @@ def claim(files: Sequence[SourceFile], settings: Settings) -> list[list[SourceFi
             course.logged and course.run, course.has_log, newest.digest if newest else None, newest
         )
         for file in [*course.downloads, *course.backups]:
-            file.learned["neighbours"] = neighbours
+            file.learned.update(neighbours=neighbours, key=repr(neighbours))
             if not course.logged:
                 file.learned["run"] = course.run
     return [*mirrors, *([file] for file in [*downloads, *backups])]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 import polars as pl
 
@@ -12,13 +11,11 @@ from lakb.sources.moodle.context import Context
 from lakb.sources.moodle.gradebook_layout import Item, layout, recognise
 from lakb.sources.moodle.site.outline import Range
 from lakb.sources.reader import Batch, Tally
-from lakb.sources.table import Rows, Table
+from lakb.sources.table import Rows, Table, is_called
 
 __all__ = ["NAME", "read", "recognise"]
 
 NAME = "gradebook"
-LETTERS = [letter + sign for letter in "FEDCBA" for sign in ("-", "", "+")]
-"""From worst to best. A letter stands for a band, so it gives an order and no score."""
 ADVICE = "Add a backup of the course, export the gradebook with the Percentage display type, or set reading.maxima."
 
 
@@ -29,7 +26,7 @@ class Marks:
     assessment: str
     range: Range
     cells: pl.DataFrame
-    """A row for each student: whether it is `marked`, and its `points`, `percent` and `word`."""
+    """A row for each student: whether it is `marked`, and its `points`, `percent`, `letter` and `word`."""
 
     @property
     def points(self) -> pl.Series:
@@ -85,14 +82,10 @@ def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
 
 def _range(item: Item, in_backup: Range | None, context: Context) -> Range:
     """The settings have the last word, and then the header. A maximum is never judged from the marks."""
-    title = item.title.casefold()
-    maxima = {pattern.casefold(): value for pattern, value in context.settings.reading.maxima.items()}
-    labels = (title, item.label.casefold())
-    exact = (maxima[label] for label in labels if label in maxima)
-    matching = (
-        value for pattern, value in maxima.items() if any(fnmatchcase(label, pattern) for label in labels)
-    )
-    given = next(exact, None) or next(matching, None) or item.maximum
+    maxima, labels = context.settings.reading.maxima, (item.title, item.label)
+    matching = (pattern for pattern in maxima if any(is_called(label, pattern) for label in labels))
+    best = min(matching, key=lambda pattern: "*" in pattern, default=None)
+    given = maxima[best] if best else item.maximum
     if in_backup and (in_backup.scale or not given):
         return in_backup
     return Range(0, given)
@@ -100,7 +93,7 @@ def _range(item: Item, in_backup: Range | None, context: Context) -> Range:
 
 def _cells(rows: Rows, item: Item, range_: Range) -> pl.DataFrame:
     forms = [marks(rows, at, range_.high).with_columns(word=rows.text(at)) for at in item.columns]
-    names = ("marked", "points", "percent", "word")
+    names = ("marked", "points", "percent", "letter", "word")
     return pl.select(pl.coalesce(form[name] for form in forms).alias(name) for name in names)
 
 
@@ -143,9 +136,8 @@ def _order(item: Marks, items: list[Marks], total: Marks | None) -> pl.Series:
     if item.points.count():
         return item.points
     words = item.cells.select(pl.when("marked").then("word")).to_series()
-    if words.str.to_uppercase().is_in(LETTERS).all():
-        places = {letter: float(place) for place, letter in enumerate(LETTERS)}
-        return words.str.to_uppercase().replace_strict(places, default=None, return_dtype=pl.Float64)
+    if item.cells["letter"].count() == words.count():
+        return item.cells["letter"]
     if not total:
         return item.points
     # Moodle's default total is a sum, and what the other items leave of it is the word's place in its scale.
