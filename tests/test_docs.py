@@ -16,9 +16,32 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
-def outline(text):
-    """Figures may differ a little between machines, and spacing with the terminal."""
-    return re.sub(r"[\d.,]*\d", "0", " ".join(text.split()))
+def shows(output, shown):
+    """Whether the output has the parts between the dots, in order, whatever the spacing.
+
+    Every figure must be the same, except that a model's percentage may differ by a point between machines.
+    """
+
+    def near(percentage):
+        return "(?:" + "|".join(str(int(percentage[0]) + step) for step in (-1, 0, 1)) + ")"
+
+    parts = (re.escape(" ".join(part.split())) for part in shown.split("..."))
+    parts = (re.sub(r"\d+(?=%)", near, part) for part in parts if part)
+    return re.search(".*".join(rf"(?<!\d){part}(?!\d)" for part in parts), " ".join(output.split()))
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        ("Risk 41% ... 21 days", True),
+        ("Risk 44%", False),
+        ("20 days", False),
+        ("1 days", False),
+        ("mean 18.5 ... Risk", False),
+    ],
+)
+def test_a_wrong_figure_in_an_example_is_noticed(shown, expected):
+    assert bool(shows("Risk  42%, away for 21 days,\n mean 18.5", shown)) == expected
 
 
 def name_of(page):
@@ -45,8 +68,7 @@ def test_the_examples_run(page, own_kb, cli, tmp_path, monkeypatch):
                 result = cli(*arguments)
                 assert (program, result.exit_code) == ("lakb", 0), (line, result.output)
                 assert result.output.strip() or "-o" in arguments, line
-                for part in "\n".join(shown).split("..."):
-                    assert outline(part) in outline(result.output), line
+                assert shows(result.output, "\n".join(shown)), (line, result.output)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

@@ -22,6 +22,7 @@ NAMED_FILES = 8
 def command(student: str, form: str, run: str | None, brief: bool, kb: Path | None) -> None:
     """Show one student: standing, findings, actions, and the evidence for each."""
     import lakb
+    from lakb.queries.profile import figures_date
 
     base = lakb.open(kb)
     profile = base.profile(student, run)
@@ -35,12 +36,14 @@ def command(student: str, form: str, run: str | None, brief: bool, kb: Path | No
     else:
         name = f"{profile['name']} ({student})" if profile["name"] else f"Student {student}"
         lines = (line for enrolment in profile["enrolments"] for line in _enrolment(enrolment, brief))
-        say(f"{name}, as of {profile['as_of']}", *lines)
+        say(f"{name}, as of {figures_date(profile)}", *lines)
 
 
 def _enrolment(enrolment: dict[str, Any], brief: bool) -> Iterator[str]:
     yield ""
     yield f"{enrolment['run']}: {', '.join(_standing(enrolment))}"
+    if enrolment["stale"]:
+        yield from wrapped("  ", enrolment["stale"])
     if enrolment["failed_miners"]:
         yield f"  Missing here, because they failed in the last build: {', '.join(enrolment['failed_miners'])}."
     if enrolment["current"] or enrolment["actions"]:
@@ -49,11 +52,11 @@ def _enrolment(enrolment: dict[str, Any], brief: bool) -> Iterator[str]:
         when = "done recently" if first["snoozed"] else PRIORITIES[first["priority"]]
         reasons = " ".join(action["reason"] for action in (first, *related))
         yield from wrapped("    - ", f"{first['action'].capitalize()} ({when}). {reasons}")
-    for section in enrolment["sections"]:
-        yield from _section(section["title"], [(line["label"], line["text"]) for line in section["lines"]])
+    yield from _section("Done", [(entry["on"], contact_text(entry)) for entry in enrolment["log"]])
+    yield from _sections(enrolment, descriptive=False)
     if len(trend := enrolment["trend"]) > 1:
         yield from _section("Trend", [(point["as_of"], _point(point)) for point in trend[-8:]])
-    yield from _section("Done", [(entry["on"], contact_text(entry)) for entry in enrolment["log"]])
+    yield from _sections(enrolment, descriptive=True)
     if not brief:
         yield from _section(
             "Attributes", [(name, shown(value)) for name, value in enrolment["attributes"].items()]
@@ -84,6 +87,14 @@ def _standing(enrolment: dict[str, Any]) -> Iterator[str]:
     yield from (item["class"] for item in enrolment["classes"])
 
 
+def _sections(enrolment: dict[str, Any], descriptive: bool) -> Iterator[str]:
+    for section in enrolment["sections"]:
+        if section["descriptive"] == descriptive:
+            yield from _section(
+                section["title"], [(line["label"], line["text"]) for line in section["lines"]]
+            )
+
+
 def _section(title: str, lines: list[tuple[str, str]]) -> Iterator[str]:
     if lines:
         yield from ("", f"  {title}")
@@ -94,7 +105,7 @@ def _section(title: str, lines: list[tuple[str, str]]) -> Iterator[str]:
 
 def _point(point: dict[str, Any]) -> str:
     risk = [] if point["risk"] is None else [f"risk {percent(point['risk'])}"]
-    events = [] if point["recent_events"] is None else [f"{point['recent_events']:,} recent events"]
+    events = [] if point["recent_events"] is None else [f"{point['recent_events']:,} clicks in 14 days"]
     return ", ".join([*risk, *events, *point["flags"]])
 
 

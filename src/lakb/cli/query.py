@@ -9,6 +9,7 @@ import click
 from lakb.cli import options
 from lakb.cli.output import note, table
 
+ABOUT_TODAY = ("worklist", "ranking", "actions")
 FREE_TEXT = ("reason", "note")
 
 
@@ -28,6 +29,7 @@ def command(
     """
     import lakb
     from lakb.queries.results import tabulated, value_of, write_results
+    from lakb.queries.staleness import stale_notes
 
     if listing or query is None:
         _list(kb)
@@ -60,6 +62,9 @@ def command(
     finally:
         signal.signal(signal.SIGINT, previous)
     note(*base.now().notes_on(found))
+    if found.name in ABOUT_TODAY:
+        run = parameters.get("run")
+        note(*stale_notes(base.now(), [base.now().run_id(run)] if run else base.now().runs))
 
 
 def _list(kb: Path | None) -> None:

@@ -16,6 +16,7 @@ from lakb.kb.writer import Writer
 from lakb.keys import key_of
 from lakb.mining import load_miners
 from lakb.ontology import Knowledge, read_knowledge
+from lakb.ontology.terms import LAKB
 from lakb.pipeline.assembly import Assembler
 from lakb.pipeline.cache import Cache
 from lakb.pipeline.facts import FactsFile
@@ -26,6 +27,9 @@ from lakb.pipeline.mining import Mining, SurveyedInstitution, contexts_for
 from lakb.pipeline.request import Request
 from lakb.pipeline.survey import survey_runs
 from lakb.pipeline.version import code_version, knowledge_version
+from lakb.queries import KnowledgeBase
+from lakb.queries.snapshot import Snapshot
+from lakb.queries.staleness import stale_notes
 from lakb.records.findings import Skipped
 from lakb.sources import read_sources, remote
 from lakb.sources.catalogue import Catalogue
@@ -111,7 +115,7 @@ def build_folder(folder: Folder, request: Request, force: bool, progress: Progre
         cache.keep_only((surveys | mining.keys | facts.keys) - facts.failed_keys)
         notes = [
             *_readers_notes(folder, catalogue),
-            *_date_notes(institution),
+            *_date_notes(KnowledgeBase(folder).now()),
             *_lost_runs(contacts, catalogue),
         ]
         return Built(True, [*request.notes, *notes, *warnings], failures)
@@ -174,18 +178,8 @@ def _lost_runs(contacts: Sequence[Contact], catalogue: Catalogue) -> list[str]:
     ]
 
 
-def _date_notes(institution: SurveyedInstitution) -> list[str]:
-    live = {name: run.today for name, run in institution.surveyed.items() if run.outline.live}
-    if not live:
-        return [
-            f"No run is live on {institution.as_of}, so nobody has actions. Use --as-of to see an earlier day."
-        ]
-    stale = {
-        day: [name for name in live if live[name] == day]
-        for day in live.values()
-        if (institution.as_of - day).days > 1
-    }
-    return [
-        f"The records of {', '.join(names)} end on {day}, so that is the day on which students are judged."
-        for day, names in stale.items()
-    ]
+def _date_notes(snapshot: Snapshot) -> list[str]:
+    if not snapshot.subjects(LAKB.status, LAKB.Live):
+        as_of = snapshot.manifest["as_of"]
+        return [f"No run is live on {as_of}, so nobody has actions. Use --as-of to see an earlier day."]
+    return stale_notes(snapshot, snapshot.runs)

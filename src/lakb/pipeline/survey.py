@@ -24,7 +24,6 @@ MINING_SETTINGS = {"timezone", "start", "marking_days", "pass_mark", "minimum_gr
 @dataclass(frozen=True)
 class Surveyed:
     outline: Outline
-    today: date
     content: str
     """Changes with the run's records as cut. A finished run's stays the same from night to night."""
     unmet: dict[str, str]
@@ -74,7 +73,7 @@ def _survey(run: Run, miners: Sequence[Miner], cache: Cache, key: str) -> Survey
     records = key_of("records", content, code_version())
     if records not in cache:
         cache.put(records, Findings(backbone(run)))
-    return Surveyed(Outline(run.id, run.course, run.live, run.day), run.today, content, unmet, records, key)
+    return Surveyed(Outline(run.id, run.course, run.live, run.day), content, unmet, records, key)
 
 
 def _unordered_hash(frame: pl.DataFrame) -> int:

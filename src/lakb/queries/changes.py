@@ -11,6 +11,8 @@ from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
 
 RISK_STEP = 0.1
+ACTIVITY_STEP = 2
+"""Where there is no risk, recent activity must grow by this factor to count as a recovery."""
 COLUMNS = ("run", "student", "change", "risk_before", "risk", "flags")
 ORDER = (
     "newly flagged",
@@ -18,6 +20,7 @@ ORDER = (
     "risk rose",
     "risk fell",
     "recovered",
+    "no longer flagged",
     "not assessed",
     "no longer current",
 )
@@ -62,15 +65,20 @@ def _change(old: Suggestion | None, new: Suggestion | None, lacking: bool) -> tu
         return ("no longer current", were) if were else None
     if new.rules and not were:
         return "newly flagged", new.rules
-    if were and not new.rules:
-        return "not assessed" if lacking else "recovered", were
+    moved = None if not old or old.risk is None or new.risk is None else round(new.risk - old.risk, 6)
+    if old and were and not new.rules:
+        if lacking:
+            return "not assessed", were
+        # A flag also goes when a figure slips just under a threshold, or when classmates fall further behind.
+        return "recovered" if _improved(old, new, moved) else "no longer flagged", were
     if added := sorted(set(new.rules) - set(were)):
         return "more flags", added
-    if (
-        old
-        and old.risk is not None
-        and new.risk is not None
-        and round(abs(new.risk - old.risk), 6) >= RISK_STEP
-    ):
-        return "risk rose" if new.risk > old.risk else "risk fell", new.rules
+    if moved is not None and abs(moved) >= RISK_STEP:
+        return "risk rose" if moved > 0 else "risk fell", new.rules
     return None
+
+
+def _improved(old: Suggestion, new: Suggestion, risk_moved: float | None) -> bool:
+    if risk_moved is not None:
+        return risk_moved <= -RISK_STEP
+    return (new.recent_events or 0) >= ACTIVITY_STEP * max(old.recent_events or 0, 1)

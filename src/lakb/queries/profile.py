@@ -18,7 +18,10 @@ from lakb.queries.evidence import Explainer
 from lakb.queries.library import shipped_queries
 from lakb.queries.results import value_of
 from lakb.queries.snapshot import Snapshot
+from lakb.queries.staleness import stale_warning
 
+FIRST_DESCRIPTIVE = "30"
+"""Sections from this number describe how a student studies. Those before it say how they are doing."""
 _PLAIN_CLASSES = {LAKB.Enrolment, LAKB.CurrentEnrolment, OWL.Thing}
 _PLACEHOLDER = NamedNode("urn:lakb:enrolment")
 _EXPLAINERS: WeakKeyDictionary[Snapshot, Explainer] = WeakKeyDictionary()
@@ -73,6 +76,7 @@ def _enrolment(graph: Snapshot, casework: Graph, node: NamedNode) -> dict[str, A
         "status": label(run, "status"),
         "start": value(run, "start"),
         "judged_on": value(run, "judgedOn"),
+        "stale": stale_warning(graph, run),
         "course_day": value(run, "courseDay"),
         "name": value(node, "name"),
         "role": label(node, "role"),
@@ -138,20 +142,33 @@ def _trend(graph: Snapshot, run: str, enrolment: NamedNode) -> list[dict[str, An
 
 def _sections(graph: Snapshot, enrolment: NamedNode) -> list[dict[str, Any]]:
     sections = []
-    for title, text in _section_queries():
+    for title, descriptive, text in _section_queries():
         rows: Any = graph.store.query(text.replace(str(_PLACEHOLDER), str(enrolment)), prefixes=PREFIXES)
         lines = [
             {"label": row["label"].value, "text": row["text"].value}
             for row in rows
             if row["label"] and row["text"]
         ]
-        sections += [{"title": title, "lines": lines}] if lines else []
+        sections += [{"title": title, "descriptive": descriptive, "lines": lines}] if lines else []
     return sections
 
 
 @cache
-def _section_queries() -> list[tuple[str, str]]:
+def _section_queries() -> list[tuple[str, bool, str]]:
+    """Each section's title, whether it is descriptive, and its query."""
     return [
-        (query.text.splitlines()[0].lstrip("# "), Sparql(query.text).bound({"enrolment": _PLACEHOLDER}))
-        for query in shipped_queries("sections").values()
+        (
+            query.text.splitlines()[0].lstrip("# "),
+            name >= FIRST_DESCRIPTIVE,
+            Sparql(query.text).bound({"enrolment": _PLACEHOLDER}),
+        )
+        for name, query in shipped_queries("sections").items()
     ]
+
+
+def figures_date(profile: dict[str, Any]) -> str:
+    """The latest day that a profile's figures reach, which stale records put before the build's date."""
+    live = [enrolment for enrolment in profile["enrolments"] if enrolment["status"] == "live"]
+    return max(
+        (each["judged_on"] if each["stale"] else profile["as_of"] for each in live), default=profile["as_of"]
+    )

@@ -1,6 +1,7 @@
 """Every run of the knowledge base."""
 
 from lakb.queries.snapshot import Snapshot
+from lakb.queries.staleness import stale_notes
 from lakb.queries.worklist import Worklists
 from lakb.web.views.rows import Data, query_rows
 from lakb.web.views.runs import run_summary
@@ -20,4 +21,8 @@ def overview(snapshot: Snapshot) -> Data:
         for row in runs
         if row["status"] == "live"
     ]
-    return {"live": live, "finished": [row for row in runs if row["status"] != "live"]}
+    return {
+        "live": live,
+        "stale": stale_notes(snapshot, snapshot.runs),
+        "finished": [row for row in runs if row["status"] != "live"],
+    }

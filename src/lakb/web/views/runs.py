@@ -10,6 +10,7 @@ from pyoxigraph import NamedNode
 from lakb.ontology.terms import LAKB
 from lakb.queries.results import value_of
 from lakb.queries.snapshot import Snapshot
+from lakb.queries.staleness import stale_warning
 from lakb.web.views.rows import grouped, query_rows, weekly_counts
 
 
@@ -23,6 +24,8 @@ class RunSummary:
     live: bool
     course_day: int | None
     judged_on: date | None
+    stale: str | None
+    """A warning, if the records end well before the build's date."""
     end: date | None
     risk_of: str | None
     """The outcome whose risk was predicted, in words."""
@@ -55,6 +58,7 @@ def run_summary(snapshot: Snapshot, run: str) -> RunSummary:
         live=values[LAKB.status] == LAKB.Live.value,
         course_day=values[LAKB.courseDay],
         judged_on=values[LAKB.judgedOn],
+        stale=stale_warning(snapshot, snapshot.run(run)),
         end=values[LAKB.end],
         risk_of=values[LAKB.riskOf],
         median_risk=values[LAKB.medianRisk],

@@ -3,7 +3,7 @@
 from pyoxigraph import NamedNode
 
 from lakb.ontology.terms import LAKB
-from lakb.queries.profile import profile_of
+from lakb.queries.profile import figures_date, profile_of
 from lakb.queries.snapshot import Snapshot
 from lakb.web.views.rows import Data, Row, first_of_each, grouped, weekly_counts
 from lakb.web.views.runs import run_summary
@@ -30,7 +30,10 @@ def extended_profile(snapshot: Snapshot, student: str, run: str | None) -> Row:
 def student(snapshot: Snapshot, profile: Row, run: str | None) -> Data:
     """An extended `profile`, arranged for its page. The enrolment in `run`, if one is given, comes first."""
     enrolments = sorted(profile["enrolments"], key=lambda enrolment: enrolment["run"] != run)
-    return profile | {"enrolments": [_enrolment(snapshot, enrolment) for enrolment in enrolments]}
+    return profile | {
+        "figures_date": figures_date(profile),
+        "enrolments": [_enrolment(snapshot, enrolment) for enrolment in enrolments],
+    }
 
 
 def _enrolment(snapshot: Snapshot, enrolment: Row) -> Row:
@@ -41,7 +44,7 @@ def _enrolment(snapshot: Snapshot, enrolment: Row) -> Row:
             # The risk has a card of its own, whose heading already gives the figure.
             risk_details.append([(label, text) for label, text in lines if label != "Risk"])
         else:
-            sections.append({"title": section["title"], "lines": lines})
+            sections.append(section | {"lines": lines})
     return enrolment | {
         "summary": run_summary(snapshot, enrolment["run"]),
         "weekly": weekly_counts(enrolment["weekly"]),

@@ -1,0 +1,46 @@
+"""Say so when a live run's figures are older than the build's date."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date
+
+from pyoxigraph import NamedNode
+
+from lakb.ontology.terms import LAKB
+from lakb.queries.results import value_of
+from lakb.queries.snapshot import Snapshot
+from lakb.text import counted
+
+NAMED_RUNS = 5
+FRESH_DAYS = 1
+"""A nightly build's records end on the day before."""
+
+
+def stale_since(snapshot: Snapshot, run: NamedNode) -> date | None:
+    """The day on which a live run's records end, if that is well before the build's date."""
+    judged_on = value_of(snapshot.one(run, LAKB.judgedOn))
+    if snapshot.one(run, LAKB.status) != LAKB.Live or judged_on is None:
+        return None
+    return (
+        judged_on if (date.fromisoformat(snapshot.manifest["as_of"]) - judged_on).days > FRESH_DAYS else None
+    )
+
+
+def stale_warning(snapshot: Snapshot, run: NamedNode) -> str | None:
+    if not (day := stale_since(snapshot, run)):
+        return None
+    days = (date.fromisoformat(snapshot.manifest["as_of"]) - day).days
+    return f"The records end on {day}, {days} days before this build's date. Nothing that happened since is shown."
+
+
+def stale_notes(snapshot: Snapshot, runs: Iterable[str]) -> list[str]:
+    """A sentence for each day on which the records of some of these runs end too early."""
+    by_day = defaultdict(list)
+    for run in runs:
+        if day := stale_since(snapshot, snapshot.run(run)):
+            by_day[day].append(run)
+    notes = []
+    for day, stale in sorted(by_day.items()):
+        named = ", ".join(stale) if len(stale) <= NAMED_RUNS else counted(len(stale), "run")
+        notes.append(f"The records of {named} end on {day}, so that is the day on which students are judged.")
+    return notes
