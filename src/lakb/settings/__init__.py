@@ -12,6 +12,7 @@ from zoneinfo import available_timezones
 from pydantic import Field, field_validator
 
 from lakb.errors import LakbError, nearest
+from lakb.settings.moodle import Moodle
 from lakb.settings.reading import Reading
 from lakb.settings.section import Section
 
@@ -51,6 +52,8 @@ class Settings(Section):
     """The address of a Dask scheduler on whose workers the runs are mined."""
     reading: Reading = Reading()
     """How source files are read."""
+    moodle: Moodle = Moodle()
+    """Which part of a Moodle database is read."""
     miners: dict[str, dict[str, Any]] = {}
     """Each miner's own settings, by its name."""
 

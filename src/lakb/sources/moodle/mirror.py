@@ -14,6 +14,7 @@ import polars as pl
 from lakb.errors import LakbError
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
+from lakb.sources.moodle.site import people
 from lakb.sources.moodle.site.outline import Outline
 from lakb.sources.moodle.site.records import course_records, user_records
 from lakb.sources.moodle.site.tables import HISTORY, LOG, SCHEMAS, Site
@@ -45,12 +46,15 @@ def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Ite
     for rows, tally in parts(HISTORY):
         history.append(rows)
         tally.read += len(rows)
-    outline = Outline(Site(read_tables(main.path) | {HISTORY: pl.concat(history)}, settings.timezone))
+    tables = read_tables(main.path) | {HISTORY: pl.concat(history)}
+    taught = people.taught_courses(Outline(Site(tables, settings.timezone)))
+    tables["course"] = tables["course"].filter(pl.col("shortname").is_in(taught.implode()))
+    outline = Outline(Site(tables, settings.timezone))
     unnamed = outline.course_modules.filter(pl.col("name").is_null(), pl.col("folder") != "label")["folder"]
     if len(unnamed):
         ledger[main.name].notes.append(
             f"Modules of these kinds have no titles: {', '.join(unnamed.unique().sort())}. To read them, "
-            "grant SELECT on the columns id and name of the tables of those names."
+            "grant SELECT (id, name) on the tables of those names."
         )
     yield from course_records(outline)
     yield from user_records(outline, lambda: parts(LOG), ledger[main.name])

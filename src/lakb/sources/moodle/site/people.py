@@ -74,6 +74,17 @@ def table(
     return pl.concat(rows, how="diagonal")
 
 
+def taught_courses(outline: Outline) -> pl.Series:
+    """The runs in which someone other than staff is enrolled, or work was handed in. A site has empty ones too."""
+    staff = _held_roles(outline).filter(role="staff")
+    found = [
+        listed(outline).join(staff, on=WHO, how="anti"),
+        outline.of_module(outline.site["assign_submission"], "assign", "assignment"),
+        outline.of_module(outline.site["quiz_attempts"].filter(preview=0), "quiz", "quiz"),
+    ]
+    return pl.concat(rows["run"].unique() for rows in found)
+
+
 def members(outline: Outline) -> pl.DataFrame:
     """Who is in which `group`."""
     groups = outline.in_runs(outline.site["groups"]).select("run", groupid="id", group="name")
@@ -90,11 +101,20 @@ def _withdrawals(outline: Outline, enrolled: pl.DataFrame, log: LogSummary) -> p
 
 
 def _roles(outline: Outline, log: LogSummary) -> pl.DataFrame:
-    site = outline.site
-    known = {str(id_): ARCHETYPES.get(archetype) for id_, archetype in site["role"].iter_rows()}
+    held = _held_roles(outline)
+    once_held = enrolments.given_roles(log.notable, _known_roles(outline)).join(held, on=WHO, how="anti")
+    return enrolments.role_evidence(pl.concat([held, once_held]), log.notable)
+
+
+def _known_roles(outline: Outline) -> dict[str, str | None]:
+    return {str(id_): ARCHETYPES.get(archetype) for id_, archetype in outline.site["role"].iter_rows()}
+
+
+def _held_roles(outline: Outline) -> pl.DataFrame:
+    site, known = outline.site, _known_roles(outline)
     courses = outline.in_runs(site["context"].filter(contextlevel=COURSE_LEVEL), "instanceid")
     role_id = pl.col("roleid").cast(pl.String)
-    held = (
+    return (
         site["role_assignments"]
         .join(courses, left_on="contextid", right_on="id")
         .select(
@@ -105,8 +125,6 @@ def _roles(outline: Outline, log: LogSummary) -> pl.DataFrame:
             recorded=pl.lit(None, pl.Date),
         )
     )
-    once_held = enrolments.given_roles(log.notable, known).join(held, on=WHO, how="anti")
-    return enrolments.role_evidence(pl.concat([held, once_held]), log.notable)
 
 
 def _details(outline: Outline) -> pl.DataFrame:
