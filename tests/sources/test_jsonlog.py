@@ -258,10 +258,9 @@ def test_any_value_in_any_field_is_counted(tmp_path, log):
         assert run.events["progress"].is_between(0, 1).all()
 
 
-@pytest.mark.parametrize("opening", ["", "["])
-def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch, opening):
+def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "MAX_RECORD_BYTES", 1 << 20)
-    text = opening + lines([statement(), statement(), statement(note="x" * (3 << 20))])
+    text = lines([statement(), statement(), statement(note="x" * (3 << 20))])
     with pytest.raises(LakbError, match="line 3: one record is longer than 1 MiB"):
         read_files(tmp_path, {"log": text})
 

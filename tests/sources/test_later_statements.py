@@ -3,7 +3,9 @@
 from datetime import date
 
 import pytest
-from exports import read
+from exports import read, write
+
+import lakb
 
 EVENTS = {"events.csv": "run,person,time\nR,s1,2025-03-01\nR,s1,2025-03-20\n"}
 
@@ -46,3 +48,11 @@ def test_a_plain_table_of_deadlines(tmp_path):
         (date(2025, 3, 30), False),
         (None, True),
     ]
+
+
+def test_groups_1_10_and_1_1_stay_apart_and_padded_numbers_stay_numbers(tmp_path):
+    people = "run,person,group,gpa\nR,s1,1.10,3.50\nR,s2,1.1,2.75\n"
+    source = write(tmp_path / "R", EVENTS | {"enrolments.csv": people})
+    lakb.build([source], kb=tmp_path / "kb", as_of="2025-03-20", only=["standing"], workers=1)
+    query = "SELECT ?group { ?e attr:group ?group ; attr:gpa ?gpa FILTER(?gpa > 2) } ORDER BY ?gpa"
+    assert lakb.open(tmp_path / "kb").query(query)["group"].tolist() == ["1.1", "1.10"]

@@ -231,3 +231,13 @@ def test_ralph_over_two_nights(tmp_path, mirror):
         assert [tally.rows for tally in found.tallies] == [12, 3]
         with pytest.raises(LakbError, match="401"):
             fetched(f"http://stranger@{address}", mirror)
+
+
+def test_a_build_from_a_store_s_address_and_an_erasure(store, mirror, cli, tmp_path):
+    store.add(numbered(0, actor="stays"), numbered(1, actor="leaves"))
+    kb = tmp_path / "kb"
+    for command in (["build", store.url, "--only", "standing"], ["forget", "leaves"], ["build"]):
+        result = cli(*command, kb=kb)
+        assert result.exit_code == 0, result.output
+    kept = b"".join(file.read_bytes() for file in kb.rglob("*.json*"))
+    assert b"stays" in kept and b"leaves" not in kept and PASSWORD.encode() not in kept

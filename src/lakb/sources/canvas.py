@@ -14,7 +14,7 @@ from lakb.sources.reader import Batch, Ledger, Reader
 from lakb.sources.table import Rows, Table, find_table, fold
 from lakb.sources.table.times import parse_iso
 
-ASSIGNMENT = re.compile(r"(.+?)\s*\((\d+)\)")
+ASSIGNMENT = re.compile(r"(.+?)\s*[(（](\d+)[)）]")
 TOTAL = re.compile(r"(?i)(.* )?(current|final|override) (score|points|grade)( \(.*\))?")
 DOWNLOADED = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d)(\d\d)_")
 ATTRIBUTES = {"sis_user_id": "SIS User ID", "sis_login_id": "SIS Login ID", "section": "Section"}

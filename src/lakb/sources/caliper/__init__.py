@@ -47,8 +47,7 @@ def claim(files: Sequence[SourceFile], settings: Settings) -> list[list[SourceFi
 def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Iterator[Batch]:
     gradebooks = [file for file in files if "run" in file.learned]
     logs = [file for file in files if "run" not in file.learned]
-    with collector_paused():
-        log = _log(logs, ledger, settings)
+    log = _log(logs, ledger, settings)
     if gradebooks:
         log = canvas.joined_with_gradebooks(log, gradebooks, settings)
     yield from tables(log, [ledger[file.name] for file in logs], settings.timezone)
@@ -57,6 +56,7 @@ def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Ite
         yield from gradebook.read([file], settings, ledger)
 
 
+@collector_paused()
 def _log(files: Sequence[SourceFile], ledger: Ledger, settings: Settings) -> Log:
     decoding = Decoding(LAYOUT, (entity, _event, _attempt), _row)
     rows, (agents, events, attempts) = read_rows(files, decoding, ledger, settings.timezone, settings.workers)

@@ -10,15 +10,9 @@ def enrolment_facts(log: Log, rows: pl.DataFrame) -> pl.DataFrame:
     """Every change of enrolment in `rows`, and the first mention of each listing, name and teacher."""
     staff = pl.lit("staff")
     is_change = (pl.col("enrolment") != "listed") | pl.col("outcome").is_not_null()
-    changes = rows.filter(log.act(is_change)).select(
-        "run",
-        "person",
-        "time",
-        log.act("enrolment"),
-        log.act("outcome"),
-        log.act("membership"),
-        grade=pl.when(log.act(pl.col("enrolment") == "graded")).then(SCORE),
-    )
+    grade = pl.when(log.act(pl.col("enrolment") == "graded")).then(SCORE)
+    facts = map(log.act, ("enrolment", "outcome", "membership"))
+    changes = rows.filter(log.act(is_change)).select("run", "person", "time", *facts, grade=grade)
     name = pl.when(log.act(pl.col("subject").is_null())).then(log.actor("name"))
     seen = rows.select(
         "run",
@@ -39,12 +33,8 @@ def known_as(log: Log, rows: pl.LazyFrame, people: pl.Series, zone: str) -> pl.D
     """People's other ids, in each run from their first mention. `rows` has positions in `people`."""
     pairs = [(person, id_) for person, ids in log.other_ids.items() for id_ in sorted(ids)]
     nth = pl.int_range(1, pl.len() + 1).over("person")
-    ids = (
-        pl.DataFrame(list(zip(*pairs, strict=True)), schema=["person", "id"], orient="col")
-        .with_columns(name=pl.format(KNOWN_AS + " {}", nth).str.strip_suffix(" 1"))
-        .pivot("name", index="person")
-    )
-
+    ids = pl.DataFrame(pairs, schema=["person", "id"], orient="row")
+    ids = ids.with_columns(name=pl.format(KNOWN_AS + " {}", nth).str.strip_suffix(" 1"))
     runs = log.act_table["run"].drop_nulls().unique()
     run = log.act("run", pl.Enum(runs)).to_physical()
     actors = rows.group_by(run, "person").agg(pl.min("time")).collect()
@@ -52,7 +42,7 @@ def known_as(log: Log, rows: pl.LazyFrame, people: pl.Series, zone: str) -> pl.D
     taught = rows.filter(log.act(pl.col("teacher").is_not_null())).group_by("act").agg(pl.min("time"))
     teachers = taught.collect().select(log.act("run"), log.act("teacher").alias("person"), "time")
     mentions = pl.concat([actors, teachers]).group_by("run", "person").agg(recorded=day(pl.min("time"), zone))
-    return mentions.join(ids, on="person").sort("run", "person")
+    return mentions.join(ids.pivot("name", index="person"), on="person").sort("run", "person")
 
 
 def enrolments(said: pl.DataFrame, zone: str) -> pl.DataFrame:
@@ -64,23 +54,13 @@ def enrolments(said: pl.DataFrame, zone: str) -> pl.DataFrame:
 
     joined, left = (pl.col("enrolment").eq_missing(word) for word in ("joined", "left"))
     # Someone who moves to another section leaves one enrolment and still has the other.
-    step = joined.cast(pl.Int32) - joined.cast(pl.Int32).shift(fill_value=0).over(
-        "run", "person", "membership"
-    )
-    left &= (
-        pl.when(pl.col("membership").is_not_null()).then(step).otherwise(0).cum_sum().over("run", "person")
-        <= 0
-    )
-    rows = (
-        said.sort("time", "enrolment")
-        .with_columns(recorded=day(pl.col("time"), zone))
-        .with_columns(
-            *(
-                pl.when(~is_superseded(pl.col(name).is_not_null())).then(name)
-                for name in ("grade", "outcome")
-            ),
-            enrolled=pl.when(joined).then("recorded"),
-            withdrawn=pl.when(left & ~is_superseded(joined)).then("recorded"),
-        )
+    active = joined.cast(pl.Int32)
+    change = active - active.shift(fill_value=0).over("run", "person", "membership")
+    remaining = (change * pl.col("membership").is_not_null()).cum_sum().over("run", "person")
+    rows = said.sort("time", "enrolment").with_columns(recorded=day(pl.col("time"), zone))
+    rows = rows.with_columns(
+        *(pl.when(~is_superseded(pl.col(name).is_not_null())).then(name) for name in ("grade", "outcome")),
+        enrolled=pl.when(joined).then("recorded"),
+        withdrawn=pl.when(left, remaining <= 0, ~is_superseded(joined)).then("recorded"),
     )
     return rows.drop("time", "enrolment", "membership").sort(pl.all())

@@ -47,13 +47,8 @@ def without_people(log: Log, fields: Sequence[str] = EXPORTED) -> Log:
             if (text := getattr(act, name)) and mentions(text):
                 suspects[code][name] = text
     users: dict[str, set[int]] = defaultdict(set)
-    visits = (
-        log.rows.lazy()
-        .filter(pl.col("act").is_in(list(suspects)))
-        .group_by("act")
-        .agg(pl.col("actor").unique())
-    )
-    for code, actors in visits.collect().iter_rows():
+    visits = log.rows.select("act", "actor").filter(pl.col("act").is_in(list(suspects)))
+    for code, actors in visits.group_by("act").agg(pl.col("actor").unique()).iter_rows():
         for name in suspects[code].keys() - {"run", "course"}:
             users[suspects[code][name]].update(actors)
 

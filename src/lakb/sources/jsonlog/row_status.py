@@ -20,14 +20,7 @@ def tally_rows(log: Log, rows: pl.DataFrame, tallies: Sequence[Tally]) -> pl.Ser
     """Why each of `rows`, which are the log's with their `person`, is not read; null for those that are."""
     acts, actors = log.act_table, log.actor_table
     rejections = {BAD_TIME, *acts["rejected"].drop_nulls(), *actors["rejected"].drop_nulls()}
-    omissions = {
-        OUTSIDE,
-        UNDATED,
-        VOIDED,
-        REPEATED,
-        *acts["left_out"].drop_nulls(),
-        *actors["left_out"].drop_nulls(),
-    }
+    omissions = {OUTSIDE, UNDATED, VOIDED, REPEATED, *acts["left_out"], *actors["left_out"]} - {None}
     statuses = pl.Enum(sorted(rejections | omissions))
 
     def status(reason: str, condition: pl.Expr) -> pl.Expr:
@@ -91,6 +84,8 @@ def _count(rows: pl.LazyFrame, rejections: set[str], tallies: Sequence[Tally]) -
             continue
         tallies[file].read += count
         if unscaled:
-            tallies[file].notes.append(f"Scores that state no maximum count as unmarked: {unscaled:,}.")
+            tallies[file].notes.append(
+                f"Scores that state no maximum, or are no number, count as unmarked: {unscaled:,}."
+            )
     for tally in tallies:
         tally.rejected.sort()

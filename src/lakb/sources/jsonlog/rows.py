@@ -18,7 +18,7 @@ FIRST_YEAR = 1990
 Number = float | str | bool | None
 """A field that should be a number. Exporters also write it as text, and `false` for none."""
 UNSCALED = math.nan
-"""A score whose maximum is not stated."""
+"""A score that is no number, or whose maximum is not stated."""
 NULL = msgspec.Raw(b"null")
 
 Measures = tuple[float | None, Number, Number, Number, Number, Number]
@@ -85,7 +85,9 @@ def percent(points: Number, most: Number, least: Number = 0) -> float | None:
     try:
         above = float(points) - float(least or 0)  # type: ignore[arg-type]
         share = UNSCALED if most is None else above / (float(most) - float(least or 0))
-    except (TypeError, ValueError, ZeroDivisionError):
+    except ValueError:
+        return UNSCALED if points else None
+    except (TypeError, ZeroDivisionError):
         return None
     return share if math.isnan(share) else round(100 * min(max(share, 0.0), 1.0), 6)
 

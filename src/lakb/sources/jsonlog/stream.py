@@ -4,16 +4,15 @@ import codecs
 import io
 import json
 import re
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, islice
+from mmap import ACCESS_READ, mmap
 from operator import attrgetter, not_
+from tempfile import TemporaryFile
 from typing import Any
-from zipfile import BadZipFile
 
 import msgspec
-import numpy as np
 
 from lakb.errors import LakbError
 from lakb.sources.files import SourceFile
@@ -21,6 +20,7 @@ from lakb.sources.reader import CUT_SHORT
 
 BLOCK_BYTES = 1 << 18
 """Small enough that a block's records stay in the processor's cache."""
+BLOCK_RECORDS = 256
 MAX_RECORD_BYTES = 64 << 20
 SAMPLE_LINES = 20
 UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
@@ -30,7 +30,6 @@ Texts = tuple[list[bytes], Sequence[int]]
 Rejected = list[tuple[int, str]]
 
 _ARRAY = re.compile(rb"\s*\[\s*(?:[{\[\]]|$)")
-_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"')
 _NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|NaN|-?Infinity')
 _ANY = msgspec.json.Decoder(msgspec.Raw)
 
@@ -63,7 +62,7 @@ def texts_of(file: SourceFile, layout: Layout) -> Iterator[Texts]:
     """The file's lines or outermost objects, a block at a time."""
     blocks = _blocks(file)
     first = next(blocks, b"")
-    split = _objects if _is_document(first, layout.wrapper) else _lines
+    split = _document if _is_document(first, layout.wrapper) else _lines
     return split(chain([first], blocks), file.name, layout.wrapper)
 
 
@@ -73,7 +72,9 @@ def records(block: Texts, layout: Layout, rejected: Rejected) -> Iterator[tuple[
     found, texts, lines = _decoded(*block, decode, rejected)
     listed = list(map(attrgetter(layout.wrapper), found)) if layout.wrapper else []
     if listed.count(None) < len(listed):
-        inner, _, inner_lines = _decoded(*_unwrapped(listed, texts, lines), decode, rejected)
+        pages = zip(listed, texts, lines, strict=True)
+        items = [pair for page in pages if page[0] for pair in _located(*page)]
+        inner, _, inner_lines = _decoded([at[0] for at in items], [at[1] for at in items], decode, rejected)
         yield inner, inner_lines
         bare = [items is None for items in listed]
         found, lines = list(compress(found, bare)), list(compress(lines, bare))
@@ -91,7 +92,7 @@ def _blocks(file: SourceFile) -> Iterator[bytes]:
                 yield from blocks
             else:
                 yield from map(str.encode, codecs.iterdecode(blocks, encoding))
-    except (EOFError, OSError, UnicodeError, zlib.error, BadZipFile) as error:
+    except (OSError, UnicodeError) as error:
         raise LakbError(f"{file.name} is damaged or cut short ({error}). Export it again.") from None
 
 
@@ -102,7 +103,7 @@ def _is_document(start: bytes, wrapper: str | None) -> bool:
     if not start.lstrip().startswith(b"{"):
         return False
     goes_on = len(start) >= BLOCK_BYTES // 4
-    if not (goes_on or b"\n" in start or f'"{wrapper}"'.encode() in start or _outermost(start)[1]):
+    if not (goes_on or b"\n" in start or f'"{wrapper}"'.encode() in start or b"}{" in start):
         return False  # A log whose first record is still being written.
     lines = start.splitlines()[: -1 if goes_on else None]
     lines = list(filter(bytes.strip, lines))[:SAMPLE_LINES]
@@ -119,68 +120,51 @@ def _lines(blocks: Iterator[bytes], name: str, wrapper: str | None) -> Iterator[
         rest = texts.pop()
         yield texts, range(line, line + len(texts))
         line += len(texts)
-        rest = _within_limit(rest, name, line)
+        if len(rest) > MAX_RECORD_BYTES:
+            limit = f"one record is longer than {MAX_RECORD_BYTES >> 20} MiB"
+            raise LakbError(f"{name}, line {line}: {limit}. Export it again, with one record a line.")
     yield [rest], [line]
 
 
-def _objects(blocks: Iterator[bytes], name: str, wrapper: str | None) -> Iterator[Texts]:
-    """The outermost objects of a document. A page that is larger than a block is opened where it stands.
-
-    Past a break in a document nobody can tell how many records are lost, so a break refuses the file.
-    """
-    opening = re.compile(rb'\{(?:[^{}\[]|\{[^{}]*\})*?"%b"\s*:\s*\[' % (wrapper or "").encode())
-    line, unclosed, opened, rest = 1, 0, False, b""
-    for block in blocks:
-        # Reading as much again as is carried over means that a huge object is scanned only a few times.
-        text = b"".join([rest, block, *islice(blocks, len(rest) // BLOCK_BYTES)])
-        if wrapper and (page := opening.match(rest)):
-            line += rest.count(b"\n", 0, page.end())
-            text, unclosed, opened = text[page.end() :], unclosed + 2, True
-        starts, ends = _outermost(text)
-        done = starts[len(ends)] if len(starts) > len(ends) else max(ends, default=0)
-        breaks = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-        for start, end in zip([0, *ends], [*starts, done][: len(ends) + 1], strict=True):
-            if gap := text[start:end].translate(None, b" \t\r\n,"):
-                if not opened and gap.strip(b"[]"):
-                    raise _broken(name, line + int(breaks.searchsorted(start)))
-                unclosed += _balance(gap)
-        lines = line + breaks.searchsorted(starts[: len(ends)])
-        yield list(map(text.__getitem__, map(slice, starts, ends))), lines.tolist()
-        line += int(breaks.searchsorted(done))
-        rest = _within_limit(text[done:], name, line)
-    if unclosed + _balance(rest) or (not opened and rest.strip(b" \t\r\n,[]")):
-        raise _broken(name, line)
+def _document(blocks: Iterator[bytes], name: str, wrapper: str | None) -> Iterator[Texts]:
+    """The records of some arrays, pages or indented objects. The text is mapped from disk, and not loaded."""
+    with TemporaryFile() as copy:
+        copy.writelines(blocks)
+        copy.flush()
+        text: Any = mmap(copy.fileno(), 0, access=ACCESS_READ)
+    text = _finite(text)
+    page: Any = msgspec.defstruct("Page", [(wrapper or "none", list[msgspec.Raw] | None, None)])
+    items: list[msgspec.Raw] = []
+    try:
+        for value in _ANY.decode_lines(text):
+            found = msgspec.json.decode(value, type=list[msgspec.Raw] | page)
+            listed = found if isinstance(found, list) else msgspec.structs.astuple(found)[0]
+            items += [value] if listed is None else listed
+    except UNDECODABLE as error:
+        # Past a break in a document nobody can tell how many records are lost, so it refuses the file.
+        place = re.search(r"byte (\d+)", str(error))
+        line = text[: int(place[1]) if place else len(text)].count(b"\n") + 1
+        raise LakbError(f"{name}, line {line}: the JSON is cut short or broken. Export it again.") from None
+    located = _located(items, text, 1)
+    while some := list(islice(located, BLOCK_RECORDS)):
+        yield [item for item, _ in some], [line for _, line in some]
 
 
-def _outermost(text: bytes) -> tuple[list[int], list[int]]:
-    """Where the outermost objects start and end. The last may have no end."""
-    if b"\\" in text:
-        text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    data = np.frombuffer(text, np.uint8)
-    braces = np.flatnonzero((data == ord("{")) | (data == ord("}")))
-    braces = braces[np.flatnonzero(data == ord('"')).searchsorted(braces) % 2 == 0]
-    opens = data[braces] == ord("{")
-    depth = np.concatenate([[0], np.where(opens, 1, -1)]).cumsum()
-    depth -= np.minimum.accumulate(depth)  # The closing brace of an opened page closes nothing.
-    return braces[opens & (depth[:-1] == 0)].tolist(), (braces[~opens & (depth[:-1] == 1)] + 1).tolist()
+def _located(items: list[msgspec.Raw], text: bytes, line: int) -> Iterator[tuple[bytes, int]]:
+    """Each item with its line, in a `text` that starts on `line` and holds them in order."""
+    last = end = 0
+    for item in map(bytes, items):
+        start = text.find(item, end)
+        line += text[last:start].count(b"\n")
+        last, end = start, start + len(item)
+        yield item, line
 
 
-def _balance(gap: bytes) -> int:
-    gap = _STRING.sub(b"", gap)
-    return gap.count(b"[") + gap.count(b"{") - gap.count(b"]") - gap.count(b"}")
-
-
-def _broken(name: str, line: int) -> LakbError:
-    return LakbError(f"{name}, line {line}: the JSON is cut short or broken from here on. Export it again.")
-
-
-def _within_limit(text: bytes, name: str, line: int) -> bytes:
-    if len(text) > MAX_RECORD_BYTES:
-        raise LakbError(
-            f"{name}, line {line}: one record is longer than {MAX_RECORD_BYTES >> 20} MiB, or the JSON is "
-            "broken here. Export it again, with one record a line."
-        )
-    return text
+def _finite(text: bytes) -> bytes:
+    """JSON forbids NaN and Infinity, but Python's encoder, which Open edX and several stores use, writes them."""
+    if text.find(b"NaN") < 0 and text.find(b"Infinity") < 0:
+        return text
+    return _NOT_FINITE.sub(lambda found: found[1] or b"null", text)
 
 
 def _decoded(
@@ -205,12 +189,8 @@ def _decoded(
 
 def _retried(text: bytes, decode: Callable[[bytes], Any]) -> Any:
     """The record after a line's prefix, or why there is none. The reason quotes nothing personal."""
-    text = text[max(text.find(b"{"), 0) :]
-    if b"NaN" in text or b"Infinity" in text:
-        # JSON forbids these, but Python's encoder, which Open edX and several stores use, writes them.
-        text = _NOT_FINITE.sub(lambda found: found[1] or b"null", text)
     try:
-        return decode(text)
+        return decode(_finite(text[max(text.find(b"{"), 0) :]))
     except msgspec.ValidationError as error:
         return f"A field has the wrong type: {error}."
     except msgspec.DecodeError:
@@ -219,16 +199,3 @@ def _retried(text: bytes, decode: Callable[[bytes], Any]) -> Any:
         return "The text is not UTF-8, as JSON must be."
     except RecursionError:
         return "The record is nested too deeply."
-
-
-def _unwrapped(listed: list[list[msgspec.Raw] | None], texts: list[bytes], lines: Sequence[int]) -> Texts:
-    inner, inner_lines = [], []
-    for items, text, line in zip(listed, texts, lines, strict=True):
-        spans_lines, at = text.find(b"\n", 0, -1) >= 0, 0
-        for item in map(bytes, items or ()):
-            start = text.find(item, at) if spans_lines else 0
-            inner.append(item)
-            inner_lines.append(line := line + text.count(b"\n", at, start))
-            if spans_lines:
-                line, at = line + item.count(b"\n"), start + len(item)
-    return inner, inner_lines

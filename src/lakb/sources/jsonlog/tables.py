@@ -19,10 +19,8 @@ DESCRIBED = ("title", "activity", "page", "due")
 
 def tables(log: Log, tallies: Sequence[Tally], zone: str) -> Iterator[Batch]:
     people = pl.concat([log.actor_table["person"], log.act_table["subject"]]).drop_nulls().unique().sort()
-    codes = pl.Enum(people)
-    rows = log.rows.with_columns(
-        person=pl.coalesce(log.act("subject", codes), log.actor("person", codes)).to_physical()
-    )
+    person = pl.coalesce(log.act("subject", pl.Enum(people)), log.actor("person", pl.Enum(people)))
+    rows = log.rows.with_columns(person=person.to_physical())
     status = tally_rows(log, rows, tallies)
     read = status.is_null()
     item = log.act(pl.struct("run", "resource").rank("dense"))
@@ -59,56 +57,41 @@ def _descriptions(log: Log, rows: pl.LazyFrame, zone: str) -> Iterator[Batch]:
     acts = acts.filter(pl.col("resource").is_not_null())
     has_deadline = pl.col("due").is_not_null() & pl.col("run").is_in(runs["run"].implode())
     known = acts.filter(pl.col("read") | has_deadline).select(KEY).unique()
-    acts = pl.concat(
-        [acts.filter("read"), acts.filter(~pl.col("read")).drop("run").join(known, on="resource")],
-        how="diagonal",
-    )
+    unread = acts.filter(~pl.col("read")).drop("run").join(known, on="resource")
+    acts = pl.concat([acts.filter("read"), unread], how="diagonal").sort(*KEY, "time", "order", *DESCRIBED)
     attempted = (pl.col("attempt") == "submitted") | (pl.col("attempt").is_not_null() & pl.col("scored"))
     assessed = attempted.fill_null(False) | pl.col("due").is_not_null()
     by_tutor = (assessed & pl.col("kind").eq_missing("tutor")).cum_max().over(KEY)
-    states = (
-        acts.sort(*KEY, "time", "order", *DESCRIBED)
-        .with_columns(
-            pl.col(*DESCRIBED).forward_fill().over(KEY),
-            pl.col("duration").cast(pl.Float64).round(1).cum_max().forward_fill().over(KEY),
-            kind=pl.when(by_tutor)
-            .then(pl.lit("tutor"))
-            .otherwise(pl.when(assessed).then("kind").forward_fill().over(KEY)),
-            assessed=assessed.cum_max().over(KEY),
-        )
-        .filter(pl.struct(*KEY, "recorded").is_last_distinct())
-    )
+    latest_kind = pl.when(assessed).then("kind").forward_fill().over(KEY)
+    states = acts.with_columns(
+        pl.col(*DESCRIBED).forward_fill().over(KEY),
+        pl.col("duration").cast(pl.Float64).round(1).cum_max().forward_fill().over(KEY),
+        kind=pl.when(by_tutor).then(pl.lit("tutor")).otherwise(latest_kind),
+        assessed=assessed.cum_max().over(KEY),
+    ).filter(pl.struct(*KEY, "recorded").is_last_distinct())
 
     def changes(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
         changed = pl.any_horizontal(pl.col(*KEY, *columns).ne_missing(pl.col(*KEY, *columns).shift()))
         return frame.filter(changed).select(*KEY, *columns, "recorded")
 
     yield "resources", changes(states, "title", "activity", "page", "duration")
-    yield (
-        "assessments",
-        changes(states.filter("assessed"), "title", "kind", "due", "page").rename({"resource": "assessment"}),
-    )
+    assessments = changes(states.filter("assessed"), "title", "kind", "due", "page")
+    yield "assessments", assessments.rename({"resource": "assessment"})
 
 
 def _activity(log: Log, rows: pl.DataFrame) -> Iterator[Batch]:
     events = rows.filter(log.act("event"), pl.col("time").is_not_null())
     share = pl.col("progress").cast(pl.Float64).round(4)
     yield "events", events.select("run", "person", "time", share, log.act("resource"), log.act("activity"))
-    reset, in_absence = (
-        log.act(pl.col("attempt") == "reset"),
-        log.act(pl.col("attempt").is_in(["marked", "reset"])),
+    reset = log.act(pl.col("attempt") == "reset")
+    in_absence = reset | log.act(pl.col("attempt") == "marked")
+    attempts = rows.filter(log.is_attempt).with_columns(
+        SCORE,
+        assessment=log.act("resource"),
+        attempts=pl.when(reset).then(0).when(pl.col("attempts") > 0).then("attempts"),
+        submitted=pl.when(~in_absence).then("time"),
+        marked=pl.when(SCORE.is_not_null() | in_absence).then("time"),
     )
-    yield (
-        "submissions",
-        rows.filter(log.is_attempt).select(
-            "run",
-            "person",
-            SCORE,
-            assessment=log.act("resource"),
-            attempts=pl.when(reset).then(0).when(pl.col("attempts") > 0).then("attempts"),
-            submitted=pl.when(~in_absence).then("time"),
-            marked=pl.when(SCORE.is_not_null() | in_absence).then("time"),
-        ),
-    )
+    yield "submissions", attempts
     posts = rows.filter(log.act(pl.col("thread").is_not_null()))
     yield "posts", posts.select("run", "person", "time", *map(log.act, ("thread", "post", "parent")))

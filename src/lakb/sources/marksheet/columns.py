@@ -64,15 +64,17 @@ def marks_in(grid: Grid, people: Collection[int], maxima: Mapping[str, float], n
         grid: The sheet.
         people: The columns that identify students.
         maxima: `reading.maxima`.
-        name: What the sheet or its file is called, which may show that it holds one assessment.
+        name: What the sheet or its file is called, which may show that it holds marks, or one assessment.
     """
     columns = [
         column for at in range(grid.cells.width) if at not in people and (column := _column(grid, at, maxima))
     ]
-    evidence = (headers.WORK, headers.MARK, headers.FINALS[1])
-    if not any(each.maximum or any(words.search(each.title) for words in evidence) for each in columns):
-        return None
     totals = [each for at, each in enumerate(columns) if _is_total(each, columns[:at], columns)]
+    titled = any(words.search(each.title) for each in columns for words in (headers.WORK, headers.MARK))
+    # Columns may be named after subjects or topics, in a file that is called marks or has an overall result.
+    overall = any(headers.FINALS[1].fullmatch(fold(each.title)) for each in columns)
+    if not (titled or overall or headers.MARK.search(name) or any(each.maximum for each in columns)):
+        return None
     items = [each for each in columns if each not in totals]
     ranked = [
         each for form in headers.FINALS for each in reversed(totals) if form.fullmatch(fold(each.title))
@@ -109,7 +111,7 @@ def _column(grid: Grid, at: int, maxima: Mapping[str, float]) -> Column | None:
     if "enrollmenttrack" in folded and cells["points"].count():  # Open edX's grade report gives shares.
         stated = stated or 1
     is_work = headers.WORK.search(heading.title)
-    if headers.COUNTER.fullmatch(fold(header)) and not stated:
+    if (headers.COUNTER.fullmatch(fold(header)) or " Text]" in header) and not stated:  # Blackboard's notes
         return None
     # The last word decides: "Group project" and "Attendance /5" are marks, and "Lab group" and "Quiz time" not.
     word = max(headers.NO_MARK.finditer(heading.title), key=lambda found: found.end(), default=None)

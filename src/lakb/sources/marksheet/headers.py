@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from lakb.sources.table import fold
 
@@ -109,6 +110,7 @@ class Heading:
 
 def heading(header: str) -> Heading:
     """The title of a column, and what its header says about the highest possible mark."""
+    header = normalize("NFKC", header)
     if found := _BLACKBOARD.search(header):
         return Heading(header[: found.start()], 100 if found[2] == "Percentage" else _number(found[1]))
     if found := _BRIGHTSPACE.search(header):

@@ -9,12 +9,12 @@ import polars as pl
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
 from lakb.sources.jsonlog.acts import Act
-from lakb.sources.jsonlog.decoding import Decoding, read_rows
+from lakb.sources.jsonlog.decoding import Decoding, collector_paused, read_rows
 from lakb.sources.jsonlog.log import Log
 from lakb.sources.jsonlog.privacy import without_people
-from lakb.sources.jsonlog.reading import log_reader
 from lakb.sources.jsonlog.rows import Codes, Measures, Row, percent
 from lakb.sources.jsonlog.stream import Layout
+from lakb.sources.jsonlog.tables import tables
 from lakb.sources.openedx.accounts import Account, account, with_usernames
 from lakb.sources.openedx.event import Context, Event, Payload, payload
 from lakb.sources.openedx.mapping import (
@@ -39,6 +39,7 @@ LAYOUT = Layout(
 NO_CONTEXT = Context()
 
 
+@collector_paused()
 def _log(files: Sequence[SourceFile], ledger: Ledger, settings: Settings) -> Log:
     decoding = Decoding(LAYOUT, (account, interpret), _row)
     # Open edX logs in UTC, whatever the course's zone. Old versions write no offset.
@@ -91,8 +92,9 @@ def _measures(name: str, details: Payload) -> Measures:
     return score, details.attempts, None, None, None, details.duration
 
 
-def _read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Iterator[Batch]:
-    for table, rows in _LOG.read(files, settings, ledger):
+def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Iterator[Batch]:
+    tallies = [ledger[file.name] for file in files]
+    for table, rows in tables(_log(files, ledger, settings), tallies, settings.timezone):
         yield table, _with_ungraded_failing(rows) if "outcome" in rows else rows
 
 
@@ -109,5 +111,4 @@ def _with_ungraded_failing(enrolments: pl.DataFrame) -> pl.DataFrame:
     return enrolments.with_columns(outcome=pl.when(failing).then(pl.lit("fail")).otherwise("outcome"))
 
 
-_LOG = log_reader("Open edX", LAYOUT, _log)
-READER = Reader(_LOG.name, _LOG.claim, _read)
+READER = Reader("Open edX", LAYOUT.claim, read)

@@ -35,7 +35,7 @@ def parse_day(text: str, order: str, start: date | None) -> date | None:
         return _day(*numbers)
     if len(numbers) == 3 and (match := _NUMERIC.search(text)):
         parts = dict(zip("dmy" if match[2] == "." and order == "mdy" else order, numbers, strict=True))
-        return _day(parts["y"], parts["m"], parts["d"])
+        return _day(parts["y"], parts["m"], parts["d"]) if order == "ymd" or len(match[4]) > 1 else None
     if len(numbers) > 2 or not numbers or not re.search(r"[^\W\d_]{3}", text):
         return None
     if len(numbers) == 2:

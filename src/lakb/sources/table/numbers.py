@@ -15,11 +15,8 @@ def parse_numbers(texts: pl.Series, small: bool) -> tuple[pl.Series, pl.Series]:
     plain = texts.cast(pl.Float64, strict=False)
     if plain.null_count() == texts.null_count():
         return plain, pl.repeat(False, len(texts), eager=True)
-    texts = (
-        texts.str.normalize("NFKC")
-        .str.replace_all(r"[\s'’]+(\d{3})\b|\s*%$|^%\s*", "$1")
-        .str.replace("−", "-")
-    )
+    texts = texts.str.normalize("NFKC").str.replace("−", "-")
+    texts = texts.str.replace_all(r"[\s'’]+(\d{3})\b|\s*%$|^%\s*", "$1")
     point, comma, either = (texts.str.contains(shape) for shape in (_WITH_POINT, _WITH_COMMA, _EITHER_WAY))
     points, commas = (point & ~comma).any(), (comma & ~point).any()
     if small or points == commas:

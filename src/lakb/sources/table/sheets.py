@@ -64,10 +64,8 @@ def _sheets(file: SourceFile, encodings: tuple[str, ...]) -> list[Sheet]:
         with _reporting(file, "Parquet"):
             return [_keyed(file, pl.scan_parquet(file.path, glob=False))]
     if file.is_workbook:
-        return [
-            Sheet(name, _top(frame, 1), partial(_loaded_cells, partial(_worksheet, file, name)))
-            for name, frame in _workbook(file).items()
-        ]
+        grids = _workbook(file).items()
+        return [Sheet(name, _top(grid), partial(_cells, file, name)) for name, grid in grids]
     encoding = encoding_of(file, encodings)
     if not encoding or re.match(r"\s*[{<]", start := file.head.decode(encoding, "ignore")):
         return []
@@ -107,17 +105,12 @@ def _reporting(file: SourceFile, kind: str) -> Iterator[None]:
 @lru_cache(maxsize=1)
 def _workbook(file: SourceFile) -> dict[str, pl.DataFrame]:
     with _reporting(file, "spreadsheet"), file.open() as stream:
-        return {name: _by_position(frame) for name, frame in worksheets(stream.read(), file.name).items()}
+        grids = worksheets(stream.read(), file.name).items()
+    return {name: grid.select(pl.nth(at).alias(str(at)) for at in range(grid.width)) for name, grid in grids}
 
 
-def _worksheet(file: SourceFile, name: str) -> pl.DataFrame:
-    return _workbook(file)[name]
-
-
-def _loaded_cells(
-    load: Callable[[], pl.DataFrame], header: Sequence[str], after: int, wanted: list[int]
-) -> Iterator[Cells]:
-    frame = load()[after:]
+def _cells(file: SourceFile, name: str, _: Sequence[str], after: int, wanted: list[int]) -> Iterator[Cells]:
+    frame = _workbook(file)[name][after:]
     yield Cells(frame, pl.int_range(after + 1, after + 1 + len(frame), eager=True)).only(wanted)
 
 
@@ -126,9 +119,7 @@ def _json_rows(file: SourceFile, encoding: str) -> pl.DataFrame:
     with _reporting(file, "JSON"), file.open() as stream:
         content = stream.read(MAX_JSON_BYTES + 1)
         if len(content) > MAX_JSON_BYTES:
-            raise LakbError(
-                f"{file.name}: a JSON table may have {MAX_JSON_BYTES >> 20} MB. Export it as CSV."
-            )
+            raise LakbError(f"{file.name}: a JSON table may have {MAX_JSON_BYTES >> 20} MB. Save it as CSV.")
         rows = json.loads(normalize("NFC", content.decode(encoding)), parse_int=str, parse_float=str)
         if isinstance(rows[0], list) and isinstance(rows[0][0], list | dict):
             rows = [row for sheet in rows for row in sheet]
@@ -153,13 +144,9 @@ def _keyed(file: SourceFile, rows: pl.LazyFrame) -> Sheet:
                 yield Cells(frame, pl.int_range(line, line + len(frame), eager=True)).only(wanted)
                 line += len(frame)
 
-    return Sheet("", [(0, [name.strip() for name in schema]), *_top(rows.head(TOP_ROWS).collect(), 1)], read)
+    return Sheet("", [(0, [name.strip() for name in schema]), *_top(rows.head(TOP_ROWS).collect())], read)
 
 
-def _by_position(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.rename({name: str(position) for position, name in enumerate(frame.columns)})
-
-
-def _top(frame: pl.DataFrame, first: int) -> list[tuple[int, list[str]]]:
-    rows = enumerate(frame.head(TOP_ROWS).iter_rows(), first)
+def _top(frame: pl.DataFrame) -> list[tuple[int, list[str]]]:
+    rows = enumerate(frame.head(TOP_ROWS).iter_rows(), 1)
     return [(line, ["" if cell is None else str(cell).strip() for cell in row]) for line, row in rows]

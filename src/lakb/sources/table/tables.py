@@ -51,9 +51,8 @@ class Table:
             found = [at for at, folded in enumerate(self.folded) if folded == fold(name) and self.header[at]]
             exact = [at for at in found if self.header[at] == name]
             if len(exact or found) > 1:
-                raise LakbError(
-                    f"{self.where}, line {self.line}: two columns are called {name!r}. Rename one."
-                )
+                fault = f"two columns are called {name!r}. Rename one."
+                raise LakbError(f"{self.where}, line {self.line}: {fault}")
             if found:
                 return (exact or found)[0]
         return None
@@ -62,9 +61,8 @@ class Table:
         """The position of a column that must be there."""
         position = self.find(name)
         if position is None:
-            hint = (
-                nearest(name, self.header) or f" Its columns are {', '.join(filter(None, self.header[:12]))}."
-            )
+            listed = f" Its columns are {', '.join(filter(None, self.header[:12]))}."
+            hint = nearest(name, self.header) or listed
             raise LakbError(f"{self.where}, line {self.line}: there is no column {name!r}.{hint}{advice}")
         return position
 

@@ -128,9 +128,8 @@ class Calendar:
 
     def _from_text(self, texts: pl.Series, place: Callable[[str], str]) -> pl.Series:
         day, clock = _split(texts)
-        midnight = (
-            each_distinct(day, lambda distinct: self._days(distinct, place)).cast(_LOCAL).cast(pl.Int64)
-        )
+        days = each_distinct(day, lambda distinct: self._days(distinct, place))
+        midnight = days.cast(_LOCAL).cast(pl.Int64)
         reading = each_distinct(clock.fill_null("0:00"), _clock)
         # The lowest bit says that the clock time came with an offset, and so is in UTC already.
         times, in_utc = (midnight + reading // 2).cast(_LOCAL), (reading % 2 == 1).fill_null(False)
@@ -142,7 +141,8 @@ class Calendar:
         self.order = self.order or self.settings.reading.date_order or _evident_order(new)
         unsure = (text for text in new if (parts := numeric_parts(text)) and parts[0] != parts[1])
         if not self.order and (example := next(unsure, None)):
-            self.order = _evident_order([day for dates in self.every_date() for day in _distinct_days(dates)])
+            days = (_split(dates.drop_nulls().unique())[0].unique() for dates in self.every_date())
+            self.order = _evident_order([day for some in days for day in some])
             if not self.order:
                 raise LakbError(
                     f"{self.where}, {place(example)}: nothing in the file says whether the day or the month "
@@ -179,17 +179,13 @@ def _split(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     return texts.str.strip_suffix(clock.fill_null("")), clock
 
 
-def _distinct_days(texts: pl.Series) -> list[str]:
-    return _split(texts.drop_nulls().unique())[0].unique().to_list()
-
-
 def _evident_order(days: list[str]) -> str | None:
     """Day or month first, if some number above 12 shows it and next to none contradicts it."""
     triples = {parts for day in days if (parts := numeric_parts(day))}
     firsts, lasts = ({parts[at] for parts in triples} for at in (0, 2))
     # A year has two digits or four, so 26/11/2 ends in its day.
-    if any(len(str(last)) == 1 for last in lasts) and all(len(str(last)) < 3 for last in lasts):
-        return "ymd" if min(map(int, firsts)) > 12 else None
+    if min(map(len, map(str, lasts)), default=0) == 1 and len(firsts) <= min(2, len(lasts)):
+        return "ymd"
     # In 26/07/11, 26/07/12, 26/07/13 the years would be many and the days few.
     if len(lasts) > len(firsts) and all(len(str(last)) == 2 for last in lasts) and len(lasts) > 2:
         return None
@@ -206,13 +202,11 @@ def _clock(texts: pl.Series) -> pl.Series:
         for name in ("h", "m", "s", "zh", "zm")
     )
     half = pl.coalesce("half", "before").str.to_lowercase()
-    valid = (
-        (hour < pl.when(half.is_null()).then(24).otherwise(13)) & (minute < 60) & (second.fill_null(0) < 61)
-    )
+    hours = pl.when(half.is_null()).then(24).otherwise(13)
+    valid = (hour < hours) & (minute < 60) & (second.fill_null(0) < 61)
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * half.is_in(_AFTERNOON))
-    offset = (zone_hours.fill_null(0) * 60 + zone_minutes.fill_null(0)) * pl.when(sign="-").then(
-        -1
-    ).otherwise(1)
+    sign = pl.when(sign="-").then(-1).otherwise(1)
+    offset = sign * (zone_hours.fill_null(0) * 60 + zone_minutes.fill_null(0))
     seconds = (hour * 60 + minute - offset) * 60 + second.fill_null(0)
     packed = (seconds * _SECOND).round().cast(pl.Int64) * 2 + (pl.col("zone") != "")
     return parts.select(pl.when(valid).then(packed)).to_series()

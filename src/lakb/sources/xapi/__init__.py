@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -11,13 +11,13 @@ import polars as pl
 from lakb.settings import Settings
 from lakb.sources.files import HEAD_BYTES, SourceFile
 from lakb.sources.jsonlog.assign_run import assign_runs
-from lakb.sources.jsonlog.decoding import Decoding, read_rows
+from lakb.sources.jsonlog.decoding import Decoding, collector_paused, read_rows
 from lakb.sources.jsonlog.log import Log
 from lakb.sources.jsonlog.privacy import without_people
-from lakb.sources.jsonlog.reading import log_reader
 from lakb.sources.jsonlog.rows import Codes, Measures, Row, percent
 from lakb.sources.jsonlog.stream import Layout
-from lakb.sources.reader import Ledger
+from lakb.sources.jsonlog.tables import tables
+from lakb.sources.reader import Batch, Ledger, Reader
 from lakb.sources.xapi.activities import CMI5, Index, Parsed, parse, registered
 from lakb.sources.xapi.agents import Identity, identify, resolve
 from lakb.sources.xapi.mapping import act_of
@@ -29,6 +29,11 @@ PLAYED = "https://w3id.org/xapi/video/verbs/played"
 NO_CONTEXT, NO_RESULT, NO_VIDEO = Context(), Result(), Video()
 
 
+def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Iterator[Batch]:
+    return tables(_log(files, ledger, settings), [ledger[file.name] for file in files], settings.timezone)
+
+
+@collector_paused()
 def _log(files: Sequence[SourceFile], ledger: Ledger, settings: Settings) -> Log:
     decoding = Decoding(LAYOUT, (identify, parse, registered), _row)
     rows, (agents, parsed, registrations) = read_rows(
@@ -110,4 +115,4 @@ def _measures(verb: str | None, result: Result, video: Video) -> Measures:
     return points, None, played.progress, reached, resumes, video.length or played.length
 
 
-READER = log_reader("xAPI", LAYOUT, _log)
+READER = Reader("xAPI", LAYOUT.claim, read)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
+from unicodedata import normalize
 
 import msgspec
 
@@ -33,9 +34,9 @@ def identify(text: bytes) -> Identity:
         return Identity(UNIDENTIFIED)
     if agent.kind == "Group":
         return Identity(Actor(left_out=GROUP))
-    if agent.account and agent.account.name not in (None, ""):
+    if agent.account and agent.account.name is not None and str(agent.account.name).strip():
         site = re.sub(r"^\w+://(www\.)?", "", (agent.account.home or "").lower()).rstrip("/")
-        return Identity(Actor(str(agent.account.name), agent.name or None), site)
+        return Identity(Actor(normalize("NFC", str(agent.account.name).strip()), agent.name or None), site)
     address = (agent.mbox or agent.mbox_sha1sum or "").strip().lower().removeprefix("mailto:")
     person = address or agent.openid
     return Identity(Actor(person, agent.name or None) if person else UNIDENTIFIED)

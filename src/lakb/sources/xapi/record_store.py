@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
+from lakb.files import DRAFT_SUFFIX, replacing
 from lakb.settings import Settings
 from lakb.sources.jsonlog.rows import NULL
 from lakb.sources.jsonlog.stream import UNDECODABLE
@@ -94,7 +95,7 @@ def erase(mirror: Path, erased: Erased) -> None:
         mirror: The folder of the copy.
         erased: Picks the forgotten people out of some ids.
     """
-    for unfinished in mirror.glob(".*.tmp"):
+    for unfinished in mirror.glob(f".*{DRAFT_SUFFIX}"):
         unfinished.unlink()
     for file in mirror.glob("*.jsonl"):
         lines = file.read_bytes().splitlines()
@@ -173,6 +174,5 @@ def _append(mirror: Path, statements: Sequence[Statement]) -> None:
 
 
 def _replace(file: Path, lines: Iterable[bytes]) -> None:
-    unfinished = file.with_name(f".{file.name}.tmp")
-    unfinished.write_bytes(b"".join(line + b"\n" for line in lines))
-    unfinished.replace(file)
+    with replacing(file) as stream:
+        stream.writelines(line + b"\n" for line in lines)
