@@ -6,11 +6,8 @@ from lakb.sources.table import Rows
 from lakb.sources.table.numbers import parse_numbers
 from lakb.sources.table.rows import NOTHING
 
-LETTERS = {
-    **{"A+": 98.5, "A": 96.5, "A-": 91.5, "B+": 88.5, "B": 85, "B-": 81.5, "C+": 78.5, "C": 75, "C-": 71.5},
-    **{"D+": 68.5, "D": 63.5, "D-": 61.5, "E": 50, "F": 30},
-}
-"""The middle of each letter's band in the platforms' default scheme. Elsewhere only their order holds."""
+LETTERS = ("F", "E", "D-", "D", "D+", "C-", "C", "C+", "B-", "B", "B+", "A-", "A", "A+")
+"""The order of letter grades. Their bands differ between schemes, so a letter is never made a score."""
 NOT_HANDED_IN = (
     "abs|abs[ie]|absente?|absence|ab|ausente|assente|abwesend|afwezig|missing|missed|dns|dna|ns|n/s|np|n/p|nr"
     "|no show|no submission|not (submitted|attempted|available|handed in)|non rendu|no presentado|in progress|-+"
@@ -26,7 +23,7 @@ def parse_marks(texts: pl.Series, maximum: float | None = None) -> pl.DataFrame:
         maximum: The highest possible mark, which tells whether `1,234` can be over a thousand.
 
     Returns:
-        Whether the work is `marked` or `excused`; its `points`, `percent` or `letter`'s percentage; and
+        Whether the work is `marked` or `excused`; its `points`, `percent` or `letter`'s place in `LETTERS`; and
         whether it is `unclear` which of two numbers is meant.
     """
     texts = texts.str.replace(r"^=\"(.*)\"$", "$1")
@@ -48,7 +45,9 @@ def parse_marks(texts: pl.Series, maximum: float | None = None) -> pl.DataFrame:
             "excused": excused,
             "points": points,
             "percent": percent.fill_null(100 * earned / possible),
-            "letter": first.str.to_uppercase().replace_strict(LETTERS, default=None, return_dtype=pl.Float64),
+            "letter": first.str.to_uppercase()
+            .replace_strict(LETTERS, range(len(LETTERS)), default=None)
+            .cast(pl.Float64),
             "unclear": unclear,
         }
     )
@@ -66,7 +65,7 @@ def scores(cells: pl.DataFrame, maximum: float | pl.Series | None) -> pl.Series:
     """Scores from `marks`. Extra credit counts as 100, and a penalty below nothing as 0."""
     limit = pl.lit(maximum).cast(pl.Float64)
     share = pl.when(limit > 0).then(pl.col("points") * 100 / limit)
-    return cells.select(pl.coalesce("percent", share, "letter").clip(0, 100).round(6)).to_series()
+    return cells.select(pl.coalesce("percent", share).clip(0, 100).round(6)).to_series()
 
 
 def assessed_work(
@@ -83,7 +82,7 @@ def assessed_work(
         maximum: The highest possible mark, if it is known.
         ids: The `run`, `person` and `assessment`, and any other columns for `submissions`.
     """
-    score = scores(cells.with_columns(letter=None), maximum)
+    score = scores(cells, maximum)
     order = cells["points"] if cells["points"].count() else cells["letter"]
     points = order.set(score.is_not_null(), None)
     if (unread := cells["marked"] & score.is_null() & points.is_null() & rows.alive).any():

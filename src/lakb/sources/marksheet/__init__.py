@@ -130,7 +130,7 @@ def _records(sheet: MarkSheet, run_id: str, tally: Tally, by_sheet: bool) -> Ite
         grade = pl.lit(None, pl.Float64)
         if final:
             maximum = final.maximum if final.denominator is None else marks(rows, final.denominator)["points"]
-            grade = pl.lit(scores(cells[final].with_columns(letter=None), maximum))
+            grade = pl.lit(scores(cells[final], maximum))
         yield "enrolments", rows.kept(run=run, person=person, grade=grade, **_about(sheet, rows, person))
         work = [
             assessed_work(

@@ -1,0 +1,288 @@
+"""Home-made mark sheets and other platforms' grade files, column maps, and the maps that `inspect` drafts."""
+
+import io
+import random
+import tomllib
+from datetime import date
+
+import pytest
+import xlsxwriter
+from exports import catalogue, read, write
+
+from lakb.errors import LakbError
+
+LATER = date(2026, 1, 1)
+LOG = {
+    "events.csv": "run,person,time\nALG,007,2025-03-03\nALG,012,2025-03-04\nALG,031,2025-03-04\n",
+    "enrolments.csv": "run,person,name,email\nALG,007,Learner One,one@x.example\nALG,012,Learner Two,two@x.example\n",
+}
+
+
+def summary(found, run=None):
+    """Each student's scores by assessment, with the final grade under None."""
+    run = found.load(run or found.runs[0], LATER)
+    marks = {
+        person: {} if grade is None else {None: round(grade, 1)}
+        for person, grade in run.students["person", "grade"].rows()
+    }
+    for person, assessment, score in run.submissions["person", "assessment", "score"].rows():
+        marks[person][assessment] = score and round(score, 1)
+    return marks
+
+
+def sheet(tmp_path, text, name="marks.csv", **options):
+    return summary(read(tmp_path, {name: text}, **options))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Quiz(out of 15)",
+        "Quiz /15",
+        "Quiz/15",
+        "Quiz (15)",
+        "Quiz [15 marks]",
+        "Quiz (max. 15)",
+        "Quiz - 15 pts",
+        "Quiz sur 15",
+        "Quiz_out_of_15",
+        "Quiz (15%)",
+        "Quiz (30%) /15",
+        "Quiz [Total Pts: 15 Score] |14",
+        "Quiz Points Grade <Numeric MaxPoints:15 Weight:60>",
+    ],
+)
+def test_a_maximum_in_the_header(tmp_path, header):
+    assert sheet(tmp_path, f"ID,{header}\ns1,12\ns2,3\n") == {"s1": {"Quiz": 80}, "s2": {"Quiz": 20}}
+
+
+@pytest.mark.parametrize("header", ["Quiz", "Quiz (2)", "Quiz 12/03", "Quiz 2024/25"])
+def test_with_no_maximum_a_mark_is_only_a_place_in_the_class(tmp_path, header):
+    found = read(tmp_path, {"marks.csv": f"ID,{header}\ns1,12\ns2,3\n"})
+    assert summary(found) == {"s1": {header: None}, "s2": {header: None}}
+    assert found.load("R", LATER).percentiles["percentile"].to_list() == [75, 25]
+    assert "Nothing says what" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name,Essay,Exam\nMax marks,50,20\nLearner One,25,15\nAverage,25,15\nMax,25,15\n",
+        "Name,Essay,Exam\nLearner One,25,15\n,25,15\nOut of,50,20\n",
+        "Algebra marks,,\nPoints possible,50,20\nName,Essay,Exam\nLearner One,25,15\n",
+        "No.,Name,Essay,Exam\n,,/50,/20\n1,Learner One,25,15\n\n,Class average,25,15\n",
+        "Last Name,First Name,Essay,Exam\nDate,,4 Mar 2025,14 Mar 2025\nPoints,,50,20\nOne,Learner,25,15\n",
+        "Name,Essay,Essay - Max Points,Essay - Lateness (H:M:S),Exam,Exam - Max Points\n"
+        "Learner One,25,50.0,00:00:00,15,20\n",
+        "Name,Essay,Exam\nLearner One,25/50,75%\n",
+        "Nom;Prénom;Essay;Exam\nBarème;;50;20\nOne;Learner;25,0;15,0\nMoyenne;;25;15\n",
+    ],
+)
+def test_maxima_in_a_row_or_a_cell_and_rows_that_are_no_student_s(tmp_path, text):
+    assert sheet(tmp_path, text) == {"Learner One": {"Essay": 50, "Exam": 75}}
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        (
+            "ID,Lab /10,Final Exam /40,Total\ns1,5,20,25\ns2,9,30,39\n",
+            {"Lab": 50, "Final Exam": 50, None: 50},
+        ),
+        (
+            "ID,Lab /10,Test /10,CA,Exam /80,Mark\ns1,5,5,10,60,70\ns2,9,8,17,30,47\ns3,1,2,3,9,12\n",
+            {"Lab": 50, "Test": 50, "Exam": 75, None: 70},
+        ),
+        (
+            "ID,Essay,Exam,Overall\ns1,60,40,50\ns2,70,60,65\ns3,30,50,40\n",
+            {"Essay": 60, "Exam": 40, None: 50},
+        ),
+        ("ID,Midterm /30,Final /50\ns1,15,20\n", {"Midterm": 50, "Final": 40}),
+        ("ID,Essay (%),Total /80,Percentage,Grade\ns1,60,40,50,C\n", {"Essay": 60, None: 50}),
+        ("ID,Age,Lab group,Group project /20,Attendance %\ns1,19,2,10,90\n", {"Group project": 50}),
+        (
+            "Roll No,Algebra,Optics,Average\ns1,60,40,50\ns2,70,60,65\n",
+            {"Algebra": 60, "Optics": 40, None: 50},
+        ),
+        ("ID,Note\ns1,12\ns2,ABS\n", {"Note": 60, None: 60}),
+        ("ID,Mark\ns1,35\ns2,72\n", {"Mark": 35, None: 35}),
+        (
+            "ID,Essay /50,Calculated Final Grade Numerator,Calculated Final Grade Denominator\n#s1,25,30,40\n",
+            {"Essay": 50, None: 75},
+        ),
+        (
+            "Username,Grade,Homework 1,Homework (Avg),Enrollment Track,Certificate Type\ns1,0.82,0.9,0.9,audit,N/A\n",
+            {"Homework 1": 90, None: 82},
+        ),
+    ],
+)
+def test_totals_are_told_from_assessments(tmp_path, text, first):
+    assert sheet(tmp_path, text)["s1"] == first
+
+
+def test_parts_on_different_scales_are_not_taken_for_percentages(tmp_path):
+    chance = random.Random(0)
+    marks = [(chance.randint(20, 45), chance.randint(60, 95)) for _ in range(20)]
+    text = "".join(
+        f"s{at},{essay},{exam},{0.4 * essay + 0.8 * exam:.1f}\n" for at, (essay, exam) in enumerate(marks)
+    )
+    first = sheet(tmp_path, "ID,Essay,Exam,Overall\n" + text)["s0"]
+    assert (first["Essay"], first["Exam"]) == (None, marks[0][1])
+
+
+def test_a_sheet_that_is_named_after_one_assessment_gives_no_final_grade(tmp_path):
+    assert sheet(tmp_path, "ID,Q1 /2,Q2 /8,Total\ns1,2,4,6\n", "Quiz 3.csv") == {"s1": {"Quiz 3": 60}}
+
+
+def test_words_among_the_marks(tmp_path):
+    found = read(tmp_path, {"marks.csv": "ID,Essay /10\ns1,ABS\ns2,EX\ns3,Needs Grading\ns4,0\ns5,5\n"})
+    assert summary(found) == {
+        "s1": {},
+        "s2": {},
+        "s3": {"Essay": None},
+        "s4": {"Essay": 0},
+        "s5": {"Essay": 50},
+    }
+    assert found.load("R", LATER).deadlines["person"].to_list() == ["s2"]
+    assert "hold no number, the first in line 4" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("s5,85\n", "'85' is far above the maximum of 10"), ("s1,5\n", "'s1' is in two rows")],
+)
+def test_a_mistake_in_a_sheet_stops_the_build(tmp_path, rows, message):
+    with pytest.raises(LakbError, match=message):
+        sheet(tmp_path, "ID,Essay /10\ns1,1\ns2,2\ns3,3\ns4,4\n" + rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Kennung,Essay /10\n7,5\n12,8\n",
+        "#,Who,Essay /10\n1,ONE@x.example,5\n2,two@x.example,8\n",
+        'Wer,Essay /10\n"One, Learner",5\n"Two, Learner",8\n',
+        "Student ID,Surname,Forename,Essay /10\nA1,One,Learner,5\nA2,Two,Learner,8\n",
+    ],
+)
+def test_a_sheet_joins_the_run_whose_people_it_has(tmp_path, text):
+    found = read(tmp_path, LOG | {"marks.csv": text})
+    assert (found.runs, summary(found)) == (["ALG"], {"007": {"Essay": 50}, "012": {"Essay": 80}, "031": {}})
+
+
+def test_a_sheet_in_another_course_s_folder_does_not_join_the_same_students_run(tmp_path):
+    text = "ID,Essay /10\n007,5\n012,8\n"
+    files = {f"Algebra/{name}": table for name, table in LOG.items()} | {
+        "Law/marks.csv": text,
+        "marks/a.csv": text,
+    }
+    found = read(tmp_path, files)
+    assert found.runs == ["ALG", "Law"]
+    assert [tally.file for tally in found.files("ALG")][-1] == "R/marks/a.csv"
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("ID,Essay /10\nx1,5\nx2,8\n", "no column matches the people of ALG"),
+        ("ID,Age,Clicks,Height\n007,19,80,170\n012,20,95,180\n", "no export that lakb knows"),
+        ("ID,Assignment,Score\n007,a,5\n007,b,6\n012,a,7\n012,b,8\n", "no export that lakb knows"),
+    ],
+)
+def test_a_table_is_a_mark_sheet_only_on_evidence(tmp_path, text, reason):
+    assert reason in read(tmp_path, LOG | {"other.csv": text}).reasons["R/other.csv"]
+
+
+def test_someone_forgotten_is_not_read_from_a_sheet_that_has_only_their_name(tmp_path):
+    files = LOG | {"marks.csv": "Name,Essay /10\nLearner One,5\nLearner Two,8\n"}
+    assert summary(read(tmp_path, files, erased=lambda ids: {"007"} & set(ids))) == {
+        "012": {"Essay": 80},
+        "031": {},
+    }
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [("s2", {"s1": {"Essay": 50}, "s2": {"Essay": 80}}), ("s1", {"s1": {"A: Essay": 50, "B: Essay": 80}})],
+)
+def test_a_workbook_s_sheets_are_groups_or_terms(tmp_path, second, expected):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        for name, row in (("A", ["s1", 5]), ("B", [second, 8])):
+            page = book.add_worksheet(name)
+            page.write_row(1, 1, ["ID", "Essay /10"])
+            page.write_row(2, 1, row)
+    assert sheet(tmp_path, content.getvalue(), "marks.xlsx") == expected
+
+
+def mapped(tmp_path, text, **given):
+    return read(
+        tmp_path, {"t.csv": text}, reading={"tables": [{"file": "t.csv", "values": {"run": "R"}, **given}]}
+    )
+
+
+def test_a_map_gives_each_column_its_maximum_and_words_their_marks(tmp_path):
+    text = "Who,A,B\nMax,10,40\ns1,5,sick\ns2,ABS,10\nAverage,5,10\n"
+    given = {
+        "table": "submissions",
+        "columns": {"person": "Who"},
+        "scores": ["A", "B"],
+        "words": {"score": {"sick": 0}},
+    }
+    assert summary(mapped(tmp_path, text, **given, out_of={"A": 10, "*": 40})) == {
+        "s1": {"A": 50, "B": 0},
+        "s2": {"B": 25},
+    }
+    with pytest.raises(LakbError, match="no maximum for the column 'B'"):
+        mapped(tmp_path, text, **given, out_of={"A": 10})
+
+
+def test_a_map_reads_a_file_with_no_header_in_its_own_date_format(tmp_path):
+    given = {
+        "table": "events",
+        "header": False,
+        "columns": {"person": 2, "time": 1},
+        "date_format": "%d%m%y %H.%M",
+    }
+    events = mapped(tmp_path, "010225 13.30,s1\n020225 09.00,s2\n", **given).records("R").events
+    assert [f"{who} {time:%F %R}" for who, time in events["person", "time"].rows()] == [
+        "s1 2025-02-01 13:30",
+        "s2 2025-02-02 09:00",
+    ]
+
+
+def drafted(cli, folder, tmp_path):
+    """The catalogue that results from pasting what `inspect` prints."""
+    printed = cli("inspect", folder, kb=tmp_path / "kb").stdout
+    return catalogue(tmp_path, folder, **tomllib.loads(printed[printed.index("# A draft") :]))
+
+
+@pytest.mark.parametrize(
+    ("text", "table", "rows"),
+    [
+        ("Login,When,Page\ns1,2025-03-03 10:00,a\ns1,2025-03-04 10:00,b\n", "events", 2),
+        ("s1,2025-03-03 10:00,a\ns1,2025-03-04 10:00,b\n", "events", 2),
+        ("Author,Topic\ns1,a\ns2,a\n", "posts", 2),
+        ("ID,Assignment,Score\ns1,a,5\ns1,b,6\n", "submissions", 2),
+        ('ID,"Essay ""A"" [x]",Exam,Total\ns1,5,ABS,5\ns2,7,12,19\nAverage,6,12,12\n', "submissions", 3),
+    ],
+)
+def test_inspect_drafts_a_map_that_works(tmp_path, cli, text, table, rows):
+    found = drafted(cli, write(tmp_path / "R", {"export.csv": text}), tmp_path)
+    assert len(getattr(found.records("R"), table)) == rows
+
+
+def test_moodle_uef_s_results_join_the_log_whose_map_inspect_drafts(tmp_path, cli, data):
+    printed = cli("inspect", data / "moodle-uef", kb=tmp_path / "kb").stdout
+    events, *_ = tomllib.loads(printed[printed.index("# A draft") :])["reading"]["tables"]
+    found = catalogue(
+        tmp_path, data / "moodle-uef", reading={"tables": [events | {"values": {"run": "uef"}}]}
+    )
+    run = found.load("uef", LATER)
+    assert (found.runs, len(run.events), len(run.students), len(run.assessments)) == (
+        ["uef"],
+        95_626,
+        130,
+        13,
+    )
+    assert run.enrolments.filter(person="6eba3ff82")["grade"].item() == pytest.approx(26.2697, abs=1e-3)
