@@ -74,8 +74,10 @@ def keep_run_names(files: Sequence[SourceFile], last: LastBuild, renamed: Mappin
 
 
 def _possible_names(file: SourceFile) -> list[str]:
+    """What its run may have been called among other sources. A reader may know a better `name alone` than its stem."""
     parts = folder_parts(file.location.rpartition("/")[0])
-    return [file.stem, file.name, *("/".join(parts[start:]) for start in range(len(parts)))]
+    endings = ("/".join(parts[start:]) for start in range(len(parts)))
+    return [file.learned.get("name alone", file.stem), file.name, *endings]
 
 
 def by_folder(files: Sequence[SourceFile]) -> list[list[SourceFile]]:

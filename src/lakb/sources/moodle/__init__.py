@@ -57,6 +57,8 @@ def claim(files: Sequence[SourceFile], settings: Settings) -> list[list[SourceFi
             file.learned.update(neighbours=neighbours, key=repr(neighbours))
             if not course.logged:
                 file.learned["run"] = course.run
+        for file in course.backups:
+            file.learned["name alone"] = backup.course(file)["shortname"]
     return [*mirrors, *([file] for file in [*downloads, *backups])]
 
 

@@ -43,8 +43,12 @@ def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
 
 
 def all_courses(table: Table) -> list[LoggedCourse]:
-    """The courses of a site-wide log with no Course column. This reads the whole file."""
-    site = site_log.site_courses(table, layout(table))
+    """The courses of a site-wide log with no Course column. If its first rows look like one, this reads it all."""
+    at = layout(table)
+    first = pl.Series(
+        [row[at.description] for row in table.sample if at.description is not None], dtype=pl.String
+    )
+    site = site_log.site_courses(table, at) if site_log.may_be_site_wide(first) else None
     return [LoggedCourse(id_, name) for id_, name in site.names.items()] if site else []
 
 
