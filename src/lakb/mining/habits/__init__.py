@@ -36,7 +36,7 @@ def mine(run: Run, context: Context) -> Findings:
         raise UnsupportedError("Too few students have been active. Build again when more have.")
     offered = {*run.resources.select(context.activity_class()).to_series(), *by_word["of"], *in_use(students)}
     tables = [_habits(students), _use(students, [name for name in ACTIVITIES if name in offered])]
-    tables.append(described_until(run))
+    tables += [_used_by_few(students), described_until(run)]
     classed = 1 - float(unclassed["count"].sum()) / max(float(by_word["count"].sum()), 1)
     return Findings(
         tables=[*tables, _counts(students)] if context.options.counts else tables,
@@ -75,6 +75,11 @@ def _use(students: pl.DataFrame, activities: list[str]) -> Table:
         for name in activities
     ]
     return Table("ActivityUse", pl.DataFrame(rows))
+
+
+def _used_by_few(students: pl.DataFrame) -> Table:
+    few = [name for name in in_use(students) if 2 * (students[name] > 0).sum() < len(students)]
+    return Table("CourseRun", pl.DataFrame({"usedByFew": [few]}, schema={"usedByFew": pl.List(pl.String)}))
 
 
 def _counts(students: pl.DataFrame) -> Table:

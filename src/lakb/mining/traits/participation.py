@@ -12,6 +12,8 @@ from lakb.records.findings import Table
 
 MOST = 0.5
 """A figure describes a group only if more than this share of its members have it."""
+NEAR_AVERAGE = 0.25
+"""Presence within this many standard deviations of the class's mean is typical of neither level."""
 
 
 def own_figures(students: pl.DataFrame, variables: Sequence[Variable]) -> pl.DataFrame:
@@ -94,9 +96,10 @@ def _shares_the_groups_levels(pass_mark: float) -> pl.Expr:
     marks_agree = (
         pl.when(markLevel="HighLevel").then(passing).when(markLevel="LowLevel").then(failing).otherwise(True)
     )
+    presence = pl.col("presence")
     activity_agrees = (
         pl.when(forumLevel="UnmeasuredLevel")
-        .then(_level(pl.col("presence") > 0) == pl.col("presenceLevel"))
+        .then(_level(pl.when(presence.abs() > NEAR_AVERAGE).then(presence > 0)) == pl.col("presenceLevel"))
         .otherwise(_level(pl.col("forum") > 0) == pl.col("forumLevel"))
     )
     return pl.col("id").is_not_null() & marks_agree & activity_agrees
