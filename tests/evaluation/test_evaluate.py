@@ -2,11 +2,13 @@ import json
 from dataclasses import replace
 from datetime import date, timedelta
 
+import classroom
 import polars as pl
 import pytest
 from cohorts import institution, mined, rows
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
+import lakb
 from lakb.evaluation import figures, risk
 from lakb.evaluation.past import Dated, Past
 from lakb.mining.risk import MINER
@@ -17,7 +19,7 @@ LATER = date(2027, 1, 1)
 def past_of(demo, **options):
     runs = {run.id: run for run in replace(demo, as_of=LATER).runs()}
     settings = demo.settings.model_copy(update={"miners": {"risk": options}})
-    return Past({name: Dated.of(run) for name, run in runs.items()}, runs.__getitem__, settings)
+    return Past({name: Dated.of(run) for name, run in runs.items()}, runs.__getitem__, settings, None)
 
 
 @pytest.fixture(scope="module")
@@ -92,8 +94,21 @@ def test_the_command_reports_every_table(cli, exports, tmp_path):
         kb=tmp_path / "kb",
     )
     found = json.loads(result.stdout)
-    assert [row["model"] for row in found["risk"]] == ["logistic", "trees", "plain", "network", "blend"]
-    assert all(0.75 < row["auc_low"] < row["auc"] < row["auc_high"] for row in found["risk"])
+    assert [row["model"] for row in found["risk"]] == [
+        "standing",
+        "logistic",
+        "trees",
+        "plain",
+        "network",
+        "blend",
+    ]
+    assert all(0.75 < row["auc_low"] < row["auc"] < row["auc_high"] for row in found["risk"][1:])
+    assert found["risk"][0]["auc"] > 0.75
+    assert [(row["order"], row["basis"]) for row in found["lists"]] == [
+        ("build", ["risk model"]),
+        ("clicks", []),
+        ("inactivity", []),
+    ]
     assert {row["modality"] for row in found["modalities"]} == {"online", "on campus"}
     assert {"age_band", "region"} < {row["attribute"] for row in found["groups"]}
     assert sum(row["students"] for row in found["calibration"]) == found["risk"][0]["students"]
@@ -107,6 +122,34 @@ def test_with_one_term_it_holds_out_students_and_says_so(cli, exports, tmp_path)
     result = cli("evaluate", exports, "--day", 28, "--run", first, kb=tmp_path / "kb")
     assert result.exit_code == 0 and "Calibration of the blend" in result.stdout
     assert "flatters" in result.stderr
+
+
+def test_the_list_is_that_of_a_build_on_the_day_even_with_no_model(cli, tmp_path):
+    tables = classroom.tables()
+    for row in tables["enrolments"]:
+        row["outcome"] = "pass" if row["person"] in classroom.STEADY else "fail"
+    kb = classroom.build(tmp_path, tables, capacity=3)
+
+    def lists():
+        arguments = "--day", 40, "--as-of", LATER, "--capacity", 3, "--format", "json"
+        found = json.loads(cli("evaluate", tmp_path / "data", *arguments, kb=kb).stdout)
+        assert found["risk"] == []
+        return [
+            [row[key] for key in ("order", "students", "auc", "contacted", "found")] for row in found["lists"]
+        ]
+
+    assert len(kb.rows("worklist")) == 2
+    assert lists() == [["build", 11, 1, 2, 2], ["clicks", 11, 1, 3, 2], ["inactivity", 11, 1, 3, 2]]
+    lakb.forget(classroom.ABSENT, tmp_path / "kb")
+    assert lists()[0] == ["build", 10, 1, 1, 1]
+
+
+def test_the_auc_of_an_order_is_taken_within_runs():
+    students = pl.DataFrame(
+        {"run": list("aaaabbcc"), "label": [1.0, 0, 1, 0, 1, 0, 0, 0], "clicks": [4, 3, 2, 1, 90, 80, 7, 6]}
+    )
+    row = figures.of_order(figures.with_contacts(students, 1, ["clicks"]), "clicks")
+    assert (row["auc"], row["contacted"], row["found"]) == (round((4 * 0.75 + 2 * 1) / 6, 4), 3, 2)
 
 
 @pytest.mark.parametrize(

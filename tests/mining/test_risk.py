@@ -177,10 +177,6 @@ def test_the_built_demo_has_levels_classes_and_urgent_actions(demo_kb):
     assert sorted(zip(urgent["run"], urgent["student"], strict=True)) == sorted(
         zip(high["run"], high["student"], strict=True)
     )
-    assert (
-        urgent["reason"]
-        .str.match(r"Risk of failing or withdrawing: (over )?\d\d% \(class median \d+%\)")
-        .all()
-    )
+    assert urgent["reason"].str.match(r"Risk of failing or withdrawing: >?\d\d% \(class median \d+%\)").all()
     cards = demo_kb.query("model-cards")
     assert list(cards["miner"]) == ["risk", "mastery"] and (cards["auc"] > 0.8).all()

@@ -60,6 +60,7 @@ def test_a_students_activity():
         "recentEvents": 6,
         "earlierEvents": 4,
         "weeklyEvents": "4 0 6 2 0",
+        "behindRank": 2,
     }
 
 

@@ -3,10 +3,11 @@ from pathlib import Path
 from lakb.ontology import load_ontology
 from lakb.ontology.terms import LAKB, RDF, local_name
 
-PAGE = (Path(__file__).parents[2] / "docs" / "actions.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("actions.md", "casework.md"))
 
 
-def test_the_page_on_actions_has_every_shipped_rule_and_threshold():
+def test_the_manual_has_every_shipped_rule_and_threshold():
     ontology = load_ontology()
     rules = [f"| {ontology.label(rule)} |" for rule in ontology.subjects(RDF.type, LAKB.ActionRule)]
     thresholds = [
@@ -14,4 +15,4 @@ def test_the_page_on_actions_has_every_shipped_rule_and_threshold():
         for threshold in ontology.subjects(RDF.type, LAKB.Threshold)
     ]
     assert rules
-    assert [entry for entry in rules + thresholds if entry not in PAGE.replace(",", " ")] == []
+    assert [entry for entry in rules + thresholds if entry not in PAGES.replace(",", " ")] == []

@@ -1,4 +1,7 @@
-"""Each shipped rule on a graph where it fires and on one where it must not, beside pySHACL."""
+"""Each shipped rule on two graphs, beside pySHACL.
+
+On `NAME.fires.ttl` it must give exactly the triples of `NAME.expected.ttl`, and on `NAME.quiet.ttl` none.
+"""
 
 from pathlib import Path
 
@@ -35,7 +38,7 @@ def turtle(path):
 
 @pytest.mark.parametrize("case", ["fires", "quiet"])
 @pytest.mark.parametrize("name", NAMES)
-def test_a_rule_fires_only_where_it_should_and_as_in_pyshacl(name, case, ontology, rules, tmp_path):
+def test_a_rule_gives_the_expected_triples_as_pyshacl_does(name, case, ontology, rules, tmp_path):
     rule_text, case_text = turtle(HOME / "rules" / f"{name}.ttl"), turtle(CASES / f"{name}.{case}.ttl")
     shapes = {quad.subject for quad in parse_turtle(rule_text, name)}
     store = Store()
@@ -45,11 +48,13 @@ def test_a_rule_fires_only_where_it_should_and_as_in_pyshacl(name, case, ontolog
 
     own = [rule for rule in rules if rule.shape in shapes]
     derived = apply_rules(store, own, ontology, Reasoner(ontology), tmp_path, 0).drop_nulls("rule")
-    assert bool(len(derived)) == (case == "fires")
+    ours = rdflib.Graph().parse(data=ntriples(derived), format="nt")
+    expected = rdflib.Graph().parse(CASES / f"{name}.expected.ttl") if case == "fires" else rdflib.Graph()
+    assert comparable(ours) == comparable(expected)
+    assert bool(ours) == (case == "fires")
 
     graph = rdflib.Graph().parse(data=rule_text).parse(HOME / "vocabulary" / "actions.ttl")
     theirs = pyshacl.shacl_rules(data, shacl_graph=graph, iterate_rules=True)
-    ours = rdflib.Graph().parse(data=ntriples(derived), format="nt")
     assert comparable(ours) == comparable(set(theirs.triples((None, None, None))) - before)
 
 

@@ -12,9 +12,13 @@ from lakb.cli.output import note, say_json, titled_table
 
 ERRORS = "students base_rate mean_prediction auc false_positive_rate false_negative_rate"
 SECTIONS = {
+    "lists": (
+        "The list that a build on that day would have made, beside simple sorts",
+        "day order basis students auc contacted found precision recall",
+    ),
     "risk": (
         "Risk of failing or withdrawing",
-        "day model students auc pr_auc calibration_error contacted precision recall",
+        "day protocol model students auc pr_auc calibration_error contacted precision recall",
     ),
     "calibration": ("Calibration of the blend", "day from to students mean_risk observed"),
     "runs": ("The blend by run", f"day run {ERRORS}"),
@@ -63,10 +67,10 @@ def command(
     kb: Path | None,
     **settings: Any,
 ) -> None:
-    """Back-test the risk and mastery predictions on finished runs, beside baselines.
+    """Back-test the worklist and the predictions on finished runs, beside baselines.
 
-    Each tested run is predicted on each day from the runs that had ended by then, as a build would have.
-    Brackets hold 95% intervals. Nothing is built or changed.
+    For each day, the sources are built as of that day in a temporary folder, and that list is compared with
+    sorts by clicks and by inactivity. Brackets hold 95% intervals. The knowledge base is not changed.
     """
     from lakb.evaluation import DAYS, evaluate, reading
     from lakb.kb.folder import Folder

@@ -2,28 +2,31 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from threadpoolctl import threadpool_limits
 
 from lakb.errors import LakbError
-from lakb.evaluation import figures, mastery, risk
+from lakb.evaluation import figures, lists, mastery, risk
 from lakb.evaluation.figures import Row
 from lakb.evaluation.past import Past
 from lakb.kb.erasure import Erasures
 from lakb.kb.folder import Folder
 from lakb.mining.learning_graph.metrics import NO_EXTRA, has_torch
+from lakb.pipeline.build import build_folder
 from lakb.pipeline.request import Request
+from lakb.queries import KnowledgeBase
 from lakb.sources import read_sources
-from lakb.sources.files import find_files
+from lakb.sources.files import find_files as find_files
 
 DAYS = (28, 56, 112)
 NOT_FORWARD = (
-    "Day {}: no run with outcomes had ended by then, so each third of the students was predicted from the "
-    "others. That flatters the models: they never meet a new term."
+    "Day {}: no run with outcomes had ended by then, so no build had a model of outcomes. The cross-validated "
+    "figures only suggest what a later term may get, and that flatters the models: they never meet a new term."
 )
 
 
@@ -31,6 +34,7 @@ NOT_FORWARD = (
 class Evaluation:
     """Tables of figures, each a list of rows. A figure that cannot be measured is None."""
 
+    lists: list[Row] = field(default_factory=list)
     trials: list[Row] = field(default_factory=list)
     risk: list[Row] = field(default_factory=list)
     calibration: list[Row] = field(default_factory=list)
@@ -46,9 +50,23 @@ def reading(folder: Folder, request: Request) -> Iterator[Past]:
     """The request's runs, less anyone whom the knowledge base in `folder` has forgotten."""
     erasures = Erasures.if_any(folder)
     with TemporaryDirectory() as scratch, threadpool_limits(1):
-        files = find_files(request.sources, Path(scratch))
+        files = request.files_without_building(Path(scratch), erasures.among)
         catalogue = read_sources(files, request.settings, Path(scratch, "records"), erasures.among)
-        yield Past.of(catalogue, request.as_of)
+        yield Past.of(catalogue, request.as_of, partial(_build, request, erasures, Path(scratch)))
+
+
+def _build(request: Request, erasures: Erasures, scratch: Path, as_of: date) -> KnowledgeBase:
+    """An ordinary build in `scratch`, which has no contacts. It keeps its caches from one date to the next."""
+    folder = Folder.at(scratch / "kb")
+    if erasures.tokens and not folder.path.exists():
+        with folder.writing(create=True):
+            folder.write("key", erasures.key.hex())
+            erasures.add(folder, [])
+    # A URL is not fetched again: it has a mirror, or `files_without_building` has fetched it into `scratch`.
+    sources = [path if path.exists() else scratch / path.name for path in request.sources]
+    earlier = replace(request, sources=sources, urls={}, as_of=as_of, date_asked=as_of.isoformat())
+    build_folder(folder, earlier, False, lambda stage: None).raise_failures()
+    return KnowledgeBase(folder)
 
 
 def evaluate(
@@ -57,17 +75,34 @@ def evaluate(
     since: date | None = None,
     progress: Callable[[str], None] = lambda stage: None,
 ) -> Evaluation:
-    """Predict the finished runs that started from `since` (default: the latest term) on each course day."""
+    """Back-test the worklist, `risk` and `mastery` on finished runs.
+
+    Args:
+        past: The runs, from `reading`.
+        days: The course days on which to predict.
+        since: Test the runs that started from this date. The default is the latest term.
+        progress: Told each stage as it starts.
+    """
     found = Evaluation(notes=[] if has_torch() else [NO_EXTRA])
     for day in sorted(set(days)):
         progress(f"day {day}")
         _on_day(found, past, day, since)
     progress("links")
     found.mastery += figures.of_links(mastery.link_split(past), protocol="link split", day=None)
-    if not (found.risk or found.mastery):
+    if not (found.lists or found.risk or found.mastery):
         need = "Add a finished run with outcomes or scores, or give a later --as-of."
         raise LakbError("\n".join([f"There is nothing to evaluate. {need}", *found.notes]))
     return found
+
+
+def _lists(past: Past, day: int, since: date | None) -> list[Row]:
+    students = lists.as_built(past, past.tested(day, since), day)
+    if students.is_empty():
+        return []
+    return [
+        figures.of_order(students, lists.BUILD, day=day, basis=students["basis"].unique().sort().to_list()),
+        *(figures.of_order(students, order, day=day, basis=[]) for order in lists.SORTS),
+    ]
 
 
 def _on_day(found: Evaluation, past: Past, day: int, since: date | None) -> None:
@@ -77,18 +112,22 @@ def _on_day(found: Evaluation, past: Past, day: int, since: date | None) -> None
             f"Day {day}: no finished run{' from then' * bool(since)} is that long and has outcomes."
         )
         return
-    if not trials[0].trained:
-        found.notes.append(NOT_FORWARD.format(day))
+    found.lists += _lists(past, day, since)
+    forward = bool(trials[0].trained)
     students = risk.predictions(past, trials, day)
     if students.is_empty():
         found.notes.append(f"Day {day}: there are too few students with outcomes to learn risk from.")
     else:
+        if not forward:
+            found.notes.append(NOT_FORWARD.format(day))
         found.trials += [
             {"day": day, "trained_on": t.trained or t.tested, "tested_on": t.tested} for t in trials
         ]
         students = figures.with_contacts(students, past.settings.capacity)
         smallest = past.settings.minimum_group
-        found.risk += figures.of_models(students, day=day)
+        found.risk += figures.of_models(
+            students, day=day, protocol="forward" if forward else "cross-validated"
+        )
         found.calibration += figures.calibration(students, day=day)
         found.runs += figures.by(students, "run", smallest, day=day)
         found.modalities += figures.by(students, "modality", smallest, day=day)

@@ -1,6 +1,7 @@
 """Figures of quality, from rows that hold a `label` and models' probabilities. Intervals are 95%."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,16 @@ from lakb.records.findings import ATTRIBUTE
 
 Row = dict[str, Any]
 
-MODELS = ("logistic", "trees", "plain", "network", BLEND)
+MODELS = ("standing", "logistic", "trees", "plain", "network", BLEND)
 NORMAL_95 = 1.96
 
 
-def with_contacts(students: pl.DataFrame, capacity: float) -> pl.DataFrame:
-    """For each model, whether it puts a student among those of their run whom staff can contact."""
+def with_contacts(students: pl.DataFrame, capacity: float, orders: Sequence[str] = MODELS) -> pl.DataFrame:
+    """For each of the `orders`, whether it puts a student among those of their run whom staff can contact."""
     room = (capacity * pl.len().over("run")).round(6).ceil() if capacity < 1 else int(capacity)
     return students.with_columns(
         (pl.col(model).rank("ordinal", descending=True).over("run") <= room).alias(f"{model} contacts")
-        for model in MODELS
+        for model in orders
         if model in students
     )
 
@@ -37,15 +38,35 @@ def with_contacts(students: pl.DataFrame, capacity: float) -> pl.DataFrame:
 def of_models(students: pl.DataFrame, **keys: Any) -> list[Row]:
     found = []
     for model, rows in _each_model(students):
-        lost, contacted = rows["label"] == 1, rows[f"{model} contacts"]
         found.append(
-            {**keys, "model": model, "students": len(rows)}
-            | _quality(rows, model)
-            | {"contacted": contacted.sum()}
-            | _share("precision", lost.filter(contacted))
-            | _share("recall", contacted.filter(lost))
+            {**keys, "model": model, "students": len(rows)} | _quality(rows, model) | _contacts(rows, model)
         )
     return found
+
+
+def of_order(students: pl.DataFrame, order: str, **keys: Any) -> Row:
+    """The quality of an order that is no probability. Its AUC is the mean within runs, weighted by their size."""
+    runs = [(rows["label"].to_numpy(), rows[order].to_numpy()) for rows in students.partition_by("run")]
+    measured = np.array([(len(run[0]), auc(*run), auc_error(*run)) for run in runs])
+    sizes, areas, errors = measured[~np.isnan(measured[:, 1])].T
+    weights = sizes / sizes.sum()
+    area = weights @ areas if len(areas) else math.nan
+    interval = _auc_interval(area, float(np.linalg.norm(weights * errors)))
+    return {**keys, "order": order, "students": len(students)} | interval | _contacts(students, order)
+
+
+def _contacts(students: pl.DataFrame, order: str) -> Row:
+    lost, contacted = students["label"] == 1, students[f"{order} contacts"]
+    return (
+        {"contacted": contacted.sum(), "found": (lost & contacted).sum()}
+        | _share("precision", lost.filter(contacted))
+        | _share("recall", contacted.filter(lost))
+    )
+
+
+def _auc_interval(area: float, error: float) -> Row:
+    low, high = np.clip([area - NORMAL_95 * error, area + NORMAL_95 * error], 0, 1)
+    return {"auc": _rounded(area), "auc_low": _rounded(low), "auc_high": _rounded(high)}
 
 
 def of_links(links: pl.DataFrame, **keys: Any) -> list[Row]:
@@ -103,17 +124,13 @@ def _each_model(rows: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
 
 def _quality(rows: pl.DataFrame, model: str) -> Row:
     labels, risks = (rows[name].cast(pl.Float64).to_numpy() for name in ("label", model))
-    area, margin = auc(labels, risks), NORMAL_95 * auc_error(labels, risks)
-    found = {
-        "base_rate": labels.mean(),
-        "mean_prediction": risks.mean(),
-        "auc": area,
-        "auc_low": np.maximum(area - margin, 0),
-        "auc_high": np.minimum(area + margin, 1),
-        "pr_auc": average_precision_score(labels, risks) if labels.any() else math.nan,
-        "calibration_error": calibration_error(labels, risks),
+    return {
+        "base_rate": _rounded(labels.mean()),
+        "mean_prediction": _rounded(risks.mean()),
+        **_auc_interval(auc(labels, risks), auc_error(labels, risks)),
+        "pr_auc": _rounded(average_precision_score(labels, risks)) if labels.any() else None,
+        "calibration_error": _rounded(calibration_error(labels, risks)),
     }
-    return {name: _rounded(value) for name, value in found.items()}
 
 
 def _share(name: str, hits: pl.Series) -> Row:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from lakb.errors import LakbError, nearest
 from lakb.mining.learning_graph.cuts import training_days
 from lakb.mining.miner import Outline
+from lakb.queries import KnowledgeBase
 from lakb.records import Run
 from lakb.settings import Settings
 from lakb.settings.section import Section
@@ -24,7 +25,7 @@ class Dated:
     outline: Outline
     start: date
     modality: str | None
-    judged: bool
+    has_outcomes: bool
     """It has dates, and students who passed."""
 
     @classmethod
@@ -50,9 +51,11 @@ class Past:
     runs: dict[str, Dated]
     load: Callable[[str], Run]
     settings: Settings
+    build: Callable[[date], KnowledgeBase]
+    """Builds the sources as of a date, in a temporary folder."""
 
     @classmethod
-    def of(cls, catalogue: Catalogue, as_of: date) -> "Past":
+    def of(cls, catalogue: Catalogue, as_of: date, build: Callable[[date], KnowledgeBase]) -> "Past":
         for run in set(catalogue.settings.runs) - set(catalogue.runs):
             raise LakbError(f"The sources have no run called {run!r}.{nearest(run, catalogue.runs)}")
 
@@ -62,27 +65,34 @@ class Past:
             return loaded
 
         begun = (catalogue.load(run, as_of) for run in sorted(catalogue.settings.runs or catalogue.runs))
-        return cls({run.id: Dated.of(run) for run in begun if run}, load, catalogue.settings)
+        return cls({run.id: Dated.of(run) for run in begun if run}, load, catalogue.settings, build)
 
     def options(self, miner: str, section: type[T]) -> T:
         return section.checked(self.settings.miners.get(miner, {}), f"settings: miners.{miner}")
 
+    def tested(self, day: int, since: date | None) -> list[str]:
+        """The finished runs with outcomes that went on past `day`, and started from `since` or in the last term."""
+        long = {name: run for name, run in self.runs.items() if run.has_outcomes and run.outline.day > day}
+        since = since or max((run.start - TERM for run in long.values()), default=date.min)
+        return [name for name, run in long.items() if run.start >= since]
+
     def trials(self, day: int, since: date | None) -> list[Trial]:
         """The runs to test, grouped by the runs that had ended when each reached `day`."""
         finished = {name: run for name, run in self.runs.items() if not run.outline.live}
-        long = {name: run for name, run in finished.items() if run.judged and run.outline.day > day}
-        since = since or max((run.start - TERM for run in long.values()), default=None)
         groups: dict[tuple[str, ...], list[str]] = {}
-        for name, run in long.items():
-            if since and run.start >= since:
-                ended = (other for other in finished.values() if other.on(other.outline.day) < run.on(day))
-                groups.setdefault(tuple(other.outline.id for other in ended), []).append(name)
+        for name in self.tested(day, since):
+            ended = (
+                other for other in finished.values() if other.on(other.outline.day) < self.runs[name].on(day)
+            )
+            groups.setdefault(tuple(other.outline.id for other in ended), []).append(name)
         forward = [
-            Trial(list(t), names) for t, names in groups.items() if any(self.runs[run].judged for run in t)
+            Trial(list(t), names)
+            for t, names in groups.items()
+            if any(self.runs[run].has_outcomes for run in t)
         ]
-        return forward or [Trial([], sorted(run for names in groups.values() for run in names))] * bool(
-            groups
-        )
+        if forward or not groups:
+            return forward
+        return [Trial([], sorted(run for names in groups.values() for run in names))]
 
     def cuts(self, runs: Iterable[str], day: int) -> dict[str, list[int]]:
         """The days at which a build would cut these runs, for a live run on `day`."""

@@ -9,7 +9,7 @@ from lakb.evaluation.past import Past, Trial
 from lakb.mining.learning_graph.metrics import BLEND
 from lakb.mining.risk.archive import archived, examples_of
 from lakb.mining.risk.examples import Example
-from lakb.mining.risk.model import Split, by_folds, fit, held_out, train
+from lakb.mining.risk.model import STANDING, Split, by_folds, fit, held_out, train
 from lakb.mining.risk.options import RiskOptions
 from lakb.records.findings import ATTRIBUTE
 from lakb.records.tables import attribute_columns
@@ -46,7 +46,7 @@ def predicted(
     """The risks from the model that a build would train, from its members, and from the baselines."""
     if not (unseen and (trained := train(seen, options, seed))):
         return pl.DataFrame()
-    rows, names = held_out(trained.blend, unseen), list(trained.blend.members)
+    rows, names = held_out(trained.blend, unseen), [*trained.blend.members, STANDING]
     rows = rows.with_columns(pl.Series(BLEND, trained.blend.mix({n: rows[n].to_numpy() for n in names})))
     wanted = ["trees", "logistic", "plain"] if "network" in names else ["trees"]
     if others := [name for name in wanted if name not in names]:

@@ -62,12 +62,7 @@ def rhythm(run: Run, events: pl.DataFrame, students: int) -> tuple[Columns, Colu
             fading = 0.5 ** (ago / half_life) / half_life
             features[f"{topic}/effort fading over {half_life}"] = each.total(effort * fading)
             features[f"{topic}/days fading over {half_life}"] = each.total(fading)
-    return features, {
-        "volume": total,
-        "regularity": each.total(started),
-        "silence": silence,
-        "recent": each.total(ago < RECENT_DAYS),
-    }
+    return features, {"recent": each.total(ago < RECENT_DAYS)}
 
 
 def _deadlines(run: Run) -> np.ndarray:

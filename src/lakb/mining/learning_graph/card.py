@@ -12,6 +12,7 @@ MODELS = {
     "plain": "network without edges",
     "trees": "boosted trees",
     "logistic": "logistic regression",
+    "standing": "standing against the class",
 }
 INTENDED_USE = (
     "To help a person decide whom to offer support. Never for an automatic decision, a mark or a sanction."

@@ -13,7 +13,9 @@ from lakb.mining.learning_graph.edges import (
     ratio,
     signed_log,
 )
+from lakb.mining.owed_work import owed_work
 from lakb.records import Run
+from lakb.records.coursework import WORK
 
 EXPECTED = 0.1
 """Work that a smaller share of the cohort handed in is optional, or its submissions are not recorded."""
@@ -26,9 +28,12 @@ def coursework(run: Run, people: pl.Series) -> tuple[Columns, Columns, Relation]
     handed = by_student(run.submissions, people).with_columns(
         node=position("assessment", run.assessments["assessment"])
     )
-    node = handed["node"].to_numpy()
+    node, team_day = (
+        handed["node"].to_numpy(),
+        (handed["team_submitted"].dt.date() - run.start).dt.total_days(),
+    )
     each, task = Groups(handed["student"].to_numpy(), len(people)), Groups(node, len(run.assessments))
-    score, day = numbers(handed["score"]), numbers(handed["day"])
+    score, day = numbers(handed["score"]), numbers(handed["day"].fill_null(team_day))
     due, tutor = numbers(run.assessments["due_day"]), numbers(run.assessments["kind"] == "tutor")
     weight = np.nan_to_num(numbers(run.assessments["weight"])).clip(0) * numbers(
         run.assessments["kind"] != "exam"
@@ -38,11 +43,16 @@ def coursework(run: Run, people: pl.Series) -> tuple[Columns, Columns, Relation]
     owed = np.where(np.isnan(due), rate > 0.5, due <= run.day) * (rate > EXPECTED)
     age = np.nan_to_num(run.day - np.where(np.isnan(due), task.median(day), due)).clip(0)
     fresh = 0.5 ** (age / 14)
-    standard, late = task.standardised(score), day - due[node]
-    behind_cohort = signed_log(day - task.median(day)[node])
+    extension, waived_student, waived_node = _exceptions(run, people, handed)
+    standard, late = task.standardised(score), day - extension - due[node]
+    behind_cohort = signed_log(day - extension - task.median(day)[node])
+
+    def settled(weights: np.ndarray) -> np.ndarray:
+        """Each student's total over the work that they handed in, or need not have handed in yet."""
+        return each.total(weights[node]) + Groups(waived_student, len(people)).total(weights[waived_node])
 
     def missed(weights: np.ndarray) -> np.ndarray:
-        return (weights.sum() - each.total(weights[node])).round(9)
+        return (weights.sum() - settled(weights)).round(9)
 
     def missed_share(weights: np.ndarray) -> np.ndarray:
         return ratio(missed(owed * weights), (owed * weights).sum())
@@ -54,7 +64,7 @@ def coursework(run: Run, people: pl.Series) -> tuple[Columns, Columns, Relation]
         "missed/computer-marked": missed_share(1 - tutor),
         "missed/lately": missed_share(fresh * weight),
         "missed/unusual": np.log1p(missed(-np.log(1 - 0.99 * rate))),
-        "missed/against cohort": (rate @ weight - each.total(weight[node])) / (rate @ weight + 0.02),
+        "missed/against cohort": (rate @ weight - settled(weight)) / (rate @ weight + 0.02),
         "timing/ahead": np.log1p(each.total((-np.log(0.01 + 0.99 * rate) * (due > run.day))[node])),
         "timing/tutor-marked": each.mean(signed_log(late), tutor[node]),
         "timing/lately": each.mean(signed_log(late), (tutor * fresh)[node]),
@@ -77,12 +87,7 @@ def coursework(run: Run, people: pl.Series) -> tuple[Columns, Columns, Relation]
         "marks/first try": each.mean(numbers(handed["first_score"]) - score),
         "marks/attempts": each.mean(np.log(numbers(handed["attempts"]))),
     }
-    # A reason quotes only work that is plainly owed: most of the class has handed it in, and it is past due.
-    figures = {
-        "missed": missed((rate >= 0.5) * ~(due >= run.day) * 1.0),
-        "marks": each.mean(score, 1 - numbers(run.practice)[node]),
-        "timing": each.mean(late),
-    }
+    figures = {"timing": each.mean(late)}
     nodes = {"weight": weight, "tutor": tutor, "handed in": rate, "fresh": fresh, "mean": task.mean(score)}
     edges = (
         ~np.isnan(score),
@@ -93,3 +98,20 @@ def coursework(run: Run, people: pl.Series) -> tuple[Columns, Columns, Relation]
         behind_cohort / 2,
     )
     return features if len(handed) else {}, figures, Relation.of(nodes, each.index, node, *edges)
+
+
+def _exceptions(
+    run: Run, people: pl.Series, handed: pl.DataFrame
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The days of extension for each row of `handed`, and the student and assessment of each waived piece."""
+    if run.deadlines.is_empty():
+        return np.zeros(len(handed)), np.zeros(0, int), np.zeros(0, int)
+    work = owed_work(run).join(run.assessments.select("assessment", class_day="due_day"), on="assessment")
+    own = handed.select(WORK).join(work, on=WORK, how="left", maintain_order="left")
+    waived = by_student(work.filter("waived").join(handed, on=WORK, how="anti").sort(WORK), people)
+    node = waived.select(position("assessment", run.assessments["assessment"])).to_series()
+    return (
+        np.nan_to_num(numbers(own["due_day"] - own["class_day"])),
+        waived["student"].to_numpy(),
+        node.to_numpy(),
+    )

@@ -1,6 +1,6 @@
 """Build the graph of a run from its records."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import numpy as np
@@ -38,6 +38,8 @@ class Graph:
     figures: Columns
     """For each topic, the one plain figure that a reason quotes."""
     relations: dict[str, Relation]
+    standing: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """A row of ranks in the class for each student. Only `risk.standing` fills it in."""
 
     @property
     def people(self) -> pl.Series:
@@ -82,7 +84,7 @@ def graph_of(run: Run) -> Graph | None:
         run,
         students,
         activity | talk | ranked(talk) | work,
-        timing_figures | use_figures | talk_figures | work_figures,
+        (timing_figures | use_figures if len(events) else {}) | talk_figures | work_figures,
         resource=resources,
         assessment=assessments,
         page=page_links(run, pages_of(run), page_results(run), people),

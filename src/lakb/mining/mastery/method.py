@@ -44,17 +44,19 @@ def forecast_mastery(institution: Institution, context: Context) -> Mapping[str 
         run = present(institution.load(outline.id), settings)
         if remaining(run).is_empty():
             results[run.id] = Skipped(NOBODY)
-        elif (coming := Links.of(run, remaining(run)).coming(options.ahead)).pairs.is_empty():
+        elif (coming := _coming(run, options.ahead)).pairs.is_empty():
             results[run.id] = Skipped(NOTHING_COMING)
         elif trained:
             results[None] = card = _card(trained, options)
-            results[run.id] = Findings(_forecasts(run, coming, trained), card.measures, card.notes)
+            results[run.id] = Findings(
+                _forecasts(run, coming, trained, options.above), card.measures, card.notes
+            )
         elif own := train(
             training_links(run, {run.day // 3, run.day * 2 // 3}, options, settings), options, settings.seed
         ):
             card = _card(own, options)
             results[run.id] = Findings(
-                [*_forecasts(run, coming, own), *card.tables], card.measures, own.notes
+                [*_forecasts(run, coming, own, options.above), *card.tables], card.measures, own.notes
             )
         else:
             results[run.id] = Skipped(NOTHING_TO_LEARN)
@@ -74,7 +76,17 @@ def training_links(run: Run, days: Iterable[int], options: MasteryOptions, setti
     return [scored for links in coming if len((scored := links.scored(results)).pairs)]
 
 
-def _forecasts(run: Run, coming: Links, trained: Trained) -> list[Table]:
+def _coming(run: Run, ahead: int) -> Links:
+    """The pairs to forecast. A page's due date is not that of a student with an extension or an exemption."""
+    coming = Links.of(run, remaining(run)).coming(ahead)
+    exceptions = run.deadlines.join(run.assessments.select("assessment", PAGE), on="assessment")
+    pairs = pl.DataFrame({"person": coming.people, "id": coming.pages["id"].gather(coming.pairs["page"])})
+    return coming.where(
+        ~pairs.to_struct().is_in(exceptions.select("person", "id").to_struct().implode()).to_numpy()
+    )
+
+
+def _forecasts(run: Run, coming: Links, trained: Trained, above: float) -> list[Table]:
     page = coming.pages["id"].gather(coming.pairs["page"])
     forecasts = pl.DataFrame(
         {
@@ -88,7 +100,14 @@ def _forecasts(run: Run, coming: Links, trained: Trained) -> list[Table]:
         expectedMastery=pl.col("mastery").sort().mean().round(4), groupSize=pl.len()
     )
     held = run.assessments.group_by(PAGE).agg(holdsAssessment=pl.col("assessment").sort())
-    pages = coming.pages.select("id", "title", "due", daysUntilDue=pl.col("due_day") - run.day)
+    bar = (
+        pl.when(kind="video")
+        .then(pl.lit(f"watching over {above:g}% of it"))
+        .otherwise(pl.lit(f"scoring above {above:g}"))
+    )
+    pages = coming.pages.select(
+        "id", "title", "due", daysUntilDue=pl.col("due_day") - run.day, masteredBy=bar
+    )
     pages = pages.join(expected, on="id").join(held, on="id", how="left").sort("id")
     nearest = forecasts.filter(coming.pairs["student"].is_first_distinct())
     return [

@@ -9,6 +9,7 @@ from lakb.mining.learning_graph.graph import Graph, graph_of
 from lakb.mining.risk.background import with_background
 from lakb.mining.risk.examples import Example
 from lakb.mining.risk.outcome_targets import enrolment_history, outcome_targets
+from lakb.mining.risk.standing import graph_with_standing
 from lakb.records import Run, rewind
 from lakb.settings import Settings
 
@@ -31,7 +32,7 @@ def archived(run: Run, days: Sequence[int], settings: Settings) -> Archived:
     # A run that records withdrawals and no passes would teach that everybody leaves.
     if not (days and run.dated) or targets["lost"].all():
         return Archived([], None, None, enrolment_history(run), targets)
-    graphs = [graph for day in days if (graph := graph_of(rewind(run, day, settings)))]
+    graphs = [graph for day in days if (graph := graph_with_standing(rewind(run, day, settings)))]
     halfway = (max(days) + run.day) // 2
     soon = max(days) + COMPANION_DAYS
     companion = graph_of(rewind(run, soon, settings)) if len(days) == 1 and soon < halfway else None
@@ -43,11 +44,12 @@ def archived(run: Run, days: Sequence[int], settings: Settings) -> Archived:
 
 def examples_of(past: Sequence[Archived], attributes: Sequence[str]) -> list[Example]:
     """The graphs of finished runs, each with the background that was known on its own date."""
-    examples = []
-    histories = [run.enrolment_history for run in past]
+    if not past:
+        return []
+    examples, history = [], pl.concat(run.enrolment_history for run in past)
     for run in past:
-        later = run.later and with_background(run.later, attributes, histories)
+        later = run.later and with_background(run.later, attributes, history)
         for graph in filter(None, [*run.graphs, run.companion]):
-            example = Example.of(with_background(graph, attributes, histories), run.outcome_targets)
+            example = Example.of(with_background(graph, attributes, history), run.outcome_targets)
             examples.append(replace(example, later=later, companion=graph is run.companion))
     return examples

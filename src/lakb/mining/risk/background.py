@@ -16,10 +16,10 @@ VALUES = 12
 """This many of an attribute's commonest values get a feature."""
 
 
-def with_background(graph: Graph, allowed: Sequence[str], histories: Sequence[pl.DataFrame]) -> Graph:
+def with_background(graph: Graph, allowed: Sequence[str], history: pl.DataFrame) -> Graph:
     """The graph with these features added. An attribute that is not in `allowed` is never read."""
     early = numbers((graph.start - graph.enrolments["enrolled"]).dt.total_days())
-    past = _history(graph, pl.concat(histories))
+    past = _history(graph, history)
     features = {"enrolled/days early": early.clip(-60, 365), "enrolled/rank": ranks(early), **past}
     for name in sorted(set(allowed) & set(graph.enrolments.columns)):
         features |= _attribute(graph.enrolments[name])
@@ -49,10 +49,10 @@ def _attribute(values: pl.Series) -> Columns:
     return {f"{topic}/is={value}": numbers(values == value) for value in counts["value"].head(VALUES)}
 
 
-def _history(graph: Graph, histories: pl.DataFrame) -> Columns:
+def _history(graph: Graph, history: pl.DataFrame) -> Columns:
     """Each student's other enrolments, as they stood on the graph's calendar date."""
     today = graph.start + timedelta(days=graph.day)
-    others = histories.filter(pl.col("run") != graph.run, pl.col("joined") <= today)
+    others = history.filter(pl.col("run") != graph.run, pl.col("joined") <= today)
     others = by_student(others, graph.people)
     over, left = (pl.col("ended") < today).fill_null(False), (pl.col("withdrawn") <= today).fill_null(False)
     counted = others.select(

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from lakb.mining.learning_graph.graph import graph_of
+from lakb.mining.owed_work import owed_work
 from lakb.mining.risk.background import with_background
 from lakb.mining.risk.examples import Example
+from lakb.mining.risk.standing import graph_with_standing
 from lakb.records import Run, rewind
+from lakb.records.coursework import WORK
 from lakb.settings import Settings
 
 DEADLINES = 4
@@ -16,26 +18,33 @@ COMPULSORY = 0.3
 """Work that a smaller share of students handed in is taken to be optional."""
 
 
+def deadline_labels(run: Run) -> pl.DataFrame:
+    """For each of the last deadlines (`class_day`), whether each `person` `missed` or failed work due then.
+
+    Someone who was excused, or whose extension is still running, has no label for that deadline.
+    """
+    class_days = run.assessments.select("assessment", class_day="due_day")
+    failed = (pl.col("score") < run.pass_mark).fill_null(False)
+    return (
+        owed_work(run)
+        .join(class_days.filter(pl.col("class_day").is_between(1, run.day)), on="assessment")
+        .filter(pl.mean("done").over("assessment") >= COMPULSORY, ~pl.col("waived"))
+        .filter(pl.col("class_day").rank("dense", descending=True) <= DEADLINES)
+        .join(run.submissions.select(*WORK, "score"), on=WORK, how="left")
+        .group_by("class_day", "person")
+        .agg(missed=(~pl.col("done") | failed).any())
+        .sort("class_day", "person")
+    )
+
+
 def past_deadlines(
-    run: Run, settings: Settings, attributes: Sequence[str], histories: Sequence[pl.DataFrame]
+    run: Run, labels: pl.DataFrame, settings: Settings, attributes: Sequence[str], history: pl.DataFrame
 ) -> list[Example]:
-    """The run as it stood before each of its last deadlines, as far ahead as the next one is today."""
+    """The run as it stood before each deadline in `labels`, as far ahead as the next one is today."""
     upcoming = run.assessments.filter(pl.col("due_day") > run.day)["due_day"].to_list()
     lead = min([LONGEST_LEAD, *(due - run.day for due in upcoming)])
-    work = run.by_students(run.submissions).join(
-        run.assessments.select("assessment", "due_day"), on="assessment"
-    )
-    work = work.filter(
-        pl.col("due_day").is_between(1, run.day),
-        pl.len().over("assessment") >= COMPULSORY * len(run.students),
-    )
-    examples = []
-    for due in work["due_day"].unique().sort().tail(DEADLINES):
-        owed = work.filter(due_day=due)
-        passed = owed.filter((pl.col("score") >= run.pass_mark).fill_null(True)).group_by("person").len()
-        labels = run.students.join(passed, on="person", how="left").select(
-            "person", missed=pl.col("len").fill_null(0) < owed["assessment"].n_unique()
-        )
-        if graph := graph_of(rewind(run, due - lead, settings)):
-            examples.append(Example.of(with_background(graph, attributes, histories), labels))
-    return examples
+    return [
+        Example.of(with_background(graph, attributes, history), missed.drop("class_day"))
+        for (day,), missed in labels.group_by("class_day", maintain_order=True)
+        if (graph := graph_with_standing(rewind(run, day - lead, settings)))
+    ]

@@ -9,8 +9,8 @@ import polars as pl
 from lakb.mining.learning_graph.graph import Graph
 from lakb.mining.learning_graph.inputs import Scaler
 
-FEWEST = 40
-FEWEST_OF_EACH = 8
+FEWEST = 25
+FEWEST_OF_EACH = 5
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,27 @@ def enrolments(examples: Sequence[Example]) -> pl.DataFrame:
     return pl.concat(frames).drop_nans("label").group_by("run", "person").agg(pl.mean("label"))
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """How many labelled enrolments there are, how many of them ever fell short, and how many ever did not."""
+
+    students: int
+    fell_short: int
+    succeeded: int
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> "Evidence":
+        return cls.of_labels(enrolments(examples)["label"]) if examples else cls(0, 0, 0)
+
+    @classmethod
+    def of_labels(cls, labels: pl.Series) -> "Evidence":
+        """From each enrolment's mean label."""
+        return cls(len(labels), int((labels > 0).sum()), int((labels < 1).sum()))
+
+    def reaches(self, students: float, of_each: float) -> bool:
+        return self.students >= students and min(self.fell_short, self.succeeded) >= of_each
+
+
 def enough(examples: Sequence[Example], share: float = 1.0) -> bool:
-    """Whether there are students enough, of both kinds, to learn from: or this `share` of that number."""
-    labels = enrolments(examples)["label"].to_numpy() if examples else np.array([])
-    rarer = min((labels > 0).sum(), (labels < 1).sum())
-    return bool(len(labels) >= share * FEWEST and rarer >= share * FEWEST_OF_EACH)
+    """Whether there are enough students of both kinds to learn from, or this `share` of that number."""
+    return Evidence.of(examples).reaches(share * FEWEST, share * FEWEST_OF_EACH)

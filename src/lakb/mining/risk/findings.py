@@ -17,10 +17,10 @@ DEADLINE = "missing or failing the next assessment"
 
 def findings(graph: Graph, trained: Trained, target: str, most_reasons: int) -> Findings:
     blend = trained.blend
-    features, log_odds = blend.scaler(graph.students), blend.on(graph)
+    features, log_odds = blend.features(graph), blend.on(graph)
     shareable = pl.col("reason").filter(~pl.col("private"))
     why = (
-        reasons(graph, blend.scaler.names, features, log_odds, most_reasons)
+        reasons(graph, blend.names, features, log_odds, most_reasons)
         .group_by("person")
         .agg(
             mainReason=shareable.first(),

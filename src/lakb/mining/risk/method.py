@@ -1,27 +1,26 @@
 """Learn from finished runs, cut at the days that live runs have reached, and predict for those."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import polars as pl
 
 from lakb.mining.learning_graph.cuts import present, reaches, training_days
-from lakb.mining.learning_graph.graph import graph_of
+from lakb.mining.learning_graph.graph import remaining
 from lakb.mining.learning_graph.metrics import NOBODY, has_torch
 from lakb.mining.miner import LIVE, Context, Institution
 from lakb.mining.risk.archive import archived, examples_of
 from lakb.mining.risk.background import with_background
-from lakb.mining.risk.deadlines import past_deadlines
-from lakb.mining.risk.examples import FEWEST, FEWEST_OF_EACH
+from lakb.mining.risk.deadlines import deadline_labels, past_deadlines
+from lakb.mining.risk.examples import FEWEST, FEWEST_OF_EACH, Evidence
 from lakb.mining.risk.findings import DEADLINE, OUTCOME, card, findings
 from lakb.mining.risk.model import Trained, train
 from lakb.mining.risk.outcome_targets import enrolment_history
+from lakb.mining.risk.standing import graph_to_predict
 from lakb.records import Run
 from lakb.records.findings import Result, Skipped
+from lakb.text import counted
 
-NOTHING_TO_LEARN = (
-    f"There is nothing to learn from yet, so students get flags and no probability. Add a finished run with "
-    f"outcomes, or deadlines that have passed, for {FEWEST} students, {FEWEST_OF_EACH} of whom fell short."
-)
+FEWEST_FOR_DEADLINES, FEWEST_OF_EACH_FOR_DEADLINES = 40, 8
 
 
 def predict_risk(institution: Institution, context: Context) -> Mapping[str | None, Result]:
@@ -31,33 +30,56 @@ def predict_risk(institution: Institution, context: Context) -> Mapping[str | No
     results: dict[str | None, Result] = {run.id: Skipped(LIVE.otherwise) for run in finished}
     plan = training_days(finished, live)
 
-    def learn() -> tuple[Trained | None, list[pl.DataFrame]]:
+    def learn() -> tuple[Trained | None, Evidence, list[pl.DataFrame]]:
         past = [archived(institution.load(run), days, settings) for run, days in plan.items()]
-        trained = train(examples_of(past, options.attributes), options, settings.seed)
-        return trained, [run.enrolment_history for run in past]
+        examples = examples_of(past, options.attributes)
+        histories = [run.enrolment_history for run in past]
+        return train(examples, options, settings.seed), Evidence.of(examples), histories
 
-    trained, histories = institution.remember(f"model {plan} {has_torch()}", list(plan), learn)
+    trained, evidence, histories = institution.remember(f"model {plan} {has_torch()}", list(plan), learn)
     learnt_from = [run for run in finished if trained and run.id in trained.runs]
-    graphs = {}
+    graphs, histories = {}, list(histories)
     for outline in live:
         run = present(institution.load(outline.id), settings)
-        graphs[run.id], histories = graph_of(run), [*histories, enrolment_history(run)]
-    for outline in live:
-        if not (graph := graphs.pop(outline.id)):
-            results[outline.id] = Skipped(NOBODY)
-            continue
-        graph = with_background(graph, options.attributes, histories)
-        if trained and any(reaches(run, outline) for run in learnt_from):
+        histories.append(enrolment_history(run))
+        if remaining(run).is_empty():
+            results[run.id] = Skipped(NOBODY)
+        elif any(reaches(earlier, outline) for earlier in learnt_from):
+            graphs[run.id] = graph_to_predict(run)
+    history = pl.concat(histories)
+    for outline in (run for run in live if run.id not in results):
+        if trained and (graph := graphs.pop(outline.id, None)):
             results[None] = card(trained, OUTCOME)
+            graph = with_background(graph, options.attributes, history)
             results[outline.id] = findings(graph, trained, OUTCOME, options.reasons)
-        elif first := _cold_start(institution.load(outline.id), histories, context):
-            results[outline.id] = findings(graph, first, DEADLINE, options.reasons)
         else:
-            results[outline.id] = Skipped(NOTHING_TO_LEARN)
+            outcomes = Evidence(0, 0, 0) if trained else evidence
+            results[outline.id] = _cold_start(institution.load(outline.id), history, outcomes, context)
     return results
 
 
-def _cold_start(run: Run, histories: Sequence[pl.DataFrame], context: Context) -> Trained | None:
-    """A few deadlines of one run are too little for the network, whatever the size of the class."""
-    examples = past_deadlines(run, context.settings, context.options.attributes, histories)
-    return train(examples, context.options, context.settings.seed, network=False)
+def _cold_start(run: Run, history: pl.DataFrame, outcomes: Evidence, context: Context) -> Result:
+    """Predict the next assessment from the run's own past deadlines, since `outcomes` are too few."""
+    settings, options = context.settings, context.options
+    labels = deadline_labels(run)
+    deadlines = Evidence.of_labels(labels.group_by("person").agg(pl.mean("missed"))["missed"])
+    if deadlines.reaches(FEWEST_FOR_DEADLINES, FEWEST_OF_EACH_FOR_DEADLINES):
+        examples = past_deadlines(run, labels, settings, options.attributes, history)
+        trained = train(examples, options, settings.seed, cold_start=True)
+        if trained and (graph := graph_to_predict(run)):
+            return findings(
+                with_background(graph, options.attributes, history), trained, DEADLINE, options.reasons
+            )
+    return Skipped(
+        "There is too little to learn from, so students are ranked by standing, with flags and no probability. "
+        f"Finished runs have {_found(outcomes, FEWEST, FEWEST_OF_EACH)}. "
+        f"This run's past deadlines have {_found(deadlines, FEWEST_FOR_DEADLINES, FEWEST_OF_EACH_FOR_DEADLINES)}. "
+        "Add a finished run with outcomes."
+    )
+
+
+def _found(evidence: Evidence, students: int, of_each: int) -> str:
+    return (
+        f"{counted(evidence.students, 'student')}, of whom {evidence.fell_short} fell short and "
+        f"{evidence.succeeded} did not; {students} are needed, with {of_each} of each"
+    )

@@ -23,8 +23,12 @@ from lakb.mining.risk.background import attributes_among
 from lakb.mining.risk.examples import Example, enough, enrolments, stacked
 from lakb.mining.risk.options import RiskOptions
 from lakb.mining.risk.soft_targets import with_soft_targets
+from lakb.mining.risk.standing import FEATURES as STANDING_FEATURES
+from lakb.mining.risk.standing import Standing, standing_share
 from lakb.mining.risk.tabular import Logistic, Trees
 
+STANDING = "standing"
+COLD_START_STANDING = 0.8
 TREE_SHARES = (0.0, 0.25, 0.5)
 SLOPES = np.linspace(0.5, 1.5, 21)
 SLOPE_PRIOR = 0.2
@@ -63,16 +67,33 @@ class Mix:
 class Blend:
     scaler: Scaler
     members: Mapping[str, Member]
+    standing: Standing
     mix: Mix
 
-    def on(self, graph: Graph) -> LogOdds:
-        members = {name: member.on(graph) for name, member in self.members.items()}
-        return lambda features: self.mix({name: member(features) for name, member in members.items()})
+    @property
+    def names(self) -> list[str]:
+        """The columns of `features`."""
+        return [*self.scaler.names, *STANDING_FEATURES]
 
-    def each(self, graph: Graph) -> dict[str, np.ndarray]:
-        """Every member's own log odds for the graph's students."""
-        features = self.scaler(graph.students)
-        return {name: member.on(graph)(features) for name, member in self.members.items()}
+    def features(self, graph: Graph) -> np.ndarray:
+        """The trained models' inputs, followed by standing's."""
+        return np.hstack([self.scaler(graph.students), graph.standing], dtype=np.float32)
+
+    def each_on(self, graph: Graph) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+        """A function from `features` to every member's own log odds, given the graph's edges."""
+        members, split = (
+            {name: member.on(graph) for name, member in self.members.items()},
+            len(self.scaler.names),
+        )
+        return lambda features: {
+            **{name: member(features[:, :split]) for name, member in members.items()},
+            STANDING: self.standing(features[:, split:]),
+        }
+
+    def on(self, graph: Graph) -> LogOdds:
+        """A function from `features` to the blend's log odds."""
+        each = self.each_on(graph)
+        return lambda features: self.mix(each(features))
 
 
 @dataclass(frozen=True)
@@ -89,13 +110,21 @@ class Trained:
 
 
 def train(
-    examples: Sequence[Example], options: RiskOptions, seed: int, network: bool = True
+    examples: Sequence[Example], options: RiskOptions, seed: int, cold_start: bool = False
 ) -> Trained | None:
-    """Try the models on students whom they did not see, and then train them on everyone. None if too few."""
+    """Try the models on students whom they did not see, and then train them on everyone.
+
+    Args:
+        examples: What to learn from. With too few students, the result is None.
+        options: The miner's settings.
+        seed: The seed of every random choice.
+        cold_start: The labels are of one run's deadlines, and not outcomes. They are too few for the network,
+            and since the risks also order the worklist, standing keeps most of the weight.
+    """
     if not enough(examples):
         return None
     students = enrolments(examples)
-    network = network and len(students) >= options.network_from
+    network = not cold_start and len(students) >= options.network_from
     names = ["network" if network and has_torch() else "logistic", "trees"]
     notes = [f"{NO_EXTRA} Boosted trees and logistic regression ran without it."] * (
         network and not has_torch()
@@ -104,8 +133,9 @@ def train(
     validation, splits = _splits(examples)
     trials = [held_out(fit(seen, names, range(seed, seed + 1)), unseen) for seen, unseen in splits]
     base_rate = _base_rate(examples)
+    candidates = _shares(names[0], COLD_START_STANDING if cold_start else standing_share(len(students)))
     mix, measures = (
-        _tuned(pl.concat(trials), names, base_rate) if trials else (Mix.equal(names, base_rate), {})
+        _tuned(pl.concat(trials), candidates, base_rate) if trials else (Mix(candidates[0], base_rate), {})
     )
     used = [name for name in names if mix.shares[name]]
     blend = replace(fit(examples, used, range(seed, seed + options.trainings)), mix=mix)
@@ -137,13 +167,24 @@ def fit(examples: Sequence[Example], names: Sequence[str], seeds: range) -> Blen
 
         return Network.fit(with_soft_targets(examples), scaler, seeds, KINDS if name == "network" else ())
 
-    return Blend(scaler, {name: member(name) for name in names}, Mix.equal(names, _base_rate(examples)))
+    return Blend(
+        scaler,
+        {name: member(name) for name in names},
+        Standing.fit(on_the_day),
+        Mix.equal(names, _base_rate(examples)),
+    )
 
 
 def held_out(blend: Blend, examples: Sequence[Example]) -> pl.DataFrame:
     """Each labelled student's `run`, `person` and `label`, with every member's log odds."""
     return pl.concat(
-        pl.DataFrame({"person": example.graph.people, "label": example.labels, **blend.each(example.graph)})
+        pl.DataFrame(
+            {
+                "person": example.graph.people,
+                "label": example.labels,
+                **blend.each_on(example.graph)(blend.features(example.graph)),
+            }
+        )
         .with_columns(run=pl.lit(example.graph.run))
         .drop_nans("label")
         for example in examples
@@ -183,12 +224,20 @@ def _base_rate(examples: Sequence[Example]) -> float:
     return float(np.nanmean(np.concatenate([e.labels for e in examples if not e.companion]), dtype=float))
 
 
-def _tuned(trial: pl.DataFrame, names: Sequence[str], base_rate: float) -> tuple[Mix, dict[str, float]]:
+def _shares(main: str, standing: float) -> list[dict[str, float]]:
+    """The blends to choose from. The trained models divide up what standing leaves."""
+    rest = 1 - standing
+    return [{main: rest * (1 - trees), "trees": rest * trees, STANDING: standing} for trees in TREE_SHARES]
+
+
+def _tuned(
+    trial: pl.DataFrame, shares: Sequence[dict[str, float]], base_rate: float
+) -> tuple[Mix, dict[str, float]]:
     """The trees' share and the slope under which the held-out outcomes are likeliest, and the quality then.
 
     The level is not tuned: one term's pass rate is a worse guide to the next than all terms' together.
     """
-    labels, log_odds = trial["label"].to_numpy(), {name: trial[name].to_numpy() for name in names}
+    labels, log_odds = trial["label"].to_numpy(), {name: trial[name].to_numpy() for name in shares[0]}
     students = trial.n_unique(["run", "person"])
 
     def penalised_log_loss(candidate: Mix) -> float:
@@ -196,7 +245,6 @@ def _tuned(trial: pl.DataFrame, names: Sequence[str], base_rate: float) -> tuple
         loss = np.mean(np.logaddexp(0, mixed) - labels * mixed)
         return students * loss + ((candidate.slope - 1) / SLOPE_PRIOR) ** 2 / 2
 
-    shares = [{name: share if name == "trees" else 1 - share for name in names} for share in TREE_SHARES]
     mix = min((Mix(s, base_rate, float(slope)) for s in shares for slope in SLOPES), key=penalised_log_loss)
     risk = expit(mix(log_odds))
     area, error = auc(labels, risk), auc_error(labels, risk) * np.sqrt(len(labels) / students)

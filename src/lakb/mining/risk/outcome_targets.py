@@ -2,7 +2,10 @@
 
 import polars as pl
 
+from lakb.mining.scaling import z_score
 from lakb.records import Run
+
+LOST = pl.col("outcome").is_in(["fail", "withdrawn"])
 
 
 def outcome_targets(run: Run) -> pl.DataFrame:
@@ -18,7 +21,7 @@ def outcome_targets(run: Run) -> pl.DataFrame:
     rows = run.students.select("person", "outcome").join(_work(run), on="person", how="left")
     return rows.join(presence, on="person", how="left").select(
         "person",
-        lost=outcome.is_in(["fail", "withdrawn"]),
+        lost=LOST,
         withdrew=outcome == "withdrawn",
         failed=outcome == "fail",
         distinction=outcome == "distinction",
@@ -47,8 +50,7 @@ def enrolment_history(run: Run) -> pl.DataFrame:
 
 def _work(run: Run) -> pl.DataFrame:
     """Each student's mean standardised score, and the share of the run's work that they handed in."""
-    score = pl.col("score")
-    standard = (score - score.mean().over("assessment")) / (score.std().over("assessment") + 2)
+    standard = z_score(pl.col("score"), damping=2).over("assessment")
     by_student = run.submissions.with_columns(marks=standard).group_by("person")
     return by_student.agg(
         pl.mean("marks").round(6), handed_in=pl.len() / run.submissions["assessment"].n_unique()

@@ -20,7 +20,7 @@ WORRYING = np.log(1 / 2)
 
 @dataclass(frozen=True)
 class Topic:
-    """Features that tell one story, and the figure that stands for them."""
+    """A group of related features, and the one figure that a reason quotes for them."""
 
     figure: str
     worse: int
@@ -31,12 +31,12 @@ class Topic:
 
 
 TOPICS = {
-    "missed": Topic("Assessments due and not handed in", 1),
+    "missed": Topic("Assessments missed", 1),
     "marks": Topic("Mean score", -1),
     "timing": Topic("Work handed in, on average", 1, signs=(" days early", " days late")),
-    "silence": Topic("Days since the last click", 1),
-    "recent": Topic(f"Days active in the last {RECENT_DAYS}", -1),
-    "regularity": Topic("Days active since the start", -1),
+    "silence": Topic("Days without activity", 1),
+    "recent": Topic(f"Days online in the last {RECENT_DAYS}", -1),
+    "regularity": Topic("Active days", -1),
     "volume": Topic("Clicks so far", -1),
     "coverage": Topic("Resources opened", -1),
     "video": Topic("Per cent of video watched", -1),

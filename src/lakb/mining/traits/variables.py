@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from lakb.mining.standing import EXPECTED_SHARE
+from lakb.mining.owed_work import EXPECTED_SHARE
 from lakb.records import Run
 
 NETWORK, PERFORMANCE, PRESENCE = "NetworkPosition", "AcademicPerformance", "OnlinePresence"
