@@ -155,6 +155,7 @@ def test_a_small_site_with_odd_text(empty):
         f"Assignment: {name}",
         "Quiz: Week 1",
     ]
+    assert run.students["name"].to_list() == [f"Learner No{user}" for user in STUDENTS]
     assert "user99" not in empty.content(), "they are in no course"
 
 
@@ -289,3 +290,23 @@ def test_a_forgotten_person_leaves_no_trace_in_the_mirror(postgresql, tmp_path, 
     assert not re.search("No12|user12|u12@", small.content())
     assert small.fetch([forgotten]).files() == files
     assert small.read().load("ALG", LATER).students["person"].to_list() == ["11", "13", "14"]
+
+
+def test_a_failed_fetch_leaves_the_last_build(small, cli):
+    kb = ("--kb", small.work / "kb")
+
+    def build(as_of):
+        return cli("build", small.url, *kb, "--as-of", as_of, "--only", "standing", "--workers", "1")
+
+    assert build("2025-09-20").exit_code == 0
+    before = cli("query", "activity", *kb, "--format", "csv").output
+    small.log(logged(11, 20, id=9))
+    small.run(f"REVOKE SELECT (origin) ON mdl_{LOG} FROM {small.name}")
+    refused = build("2025-09-21")
+    assert (refused.exit_code != 0, "GRANT SELECT" in refused.output) == (True, True)
+    assert cli("query", "activity", *kb, "--format", "csv").output == before
+    small.grant()
+    assert build("2025-09-21").exit_code == 0
+    assert cli("query", "activity", *kb, "--format", "csv").output != before
+    stored = b"".join(path.read_bytes() for path in (small.work / "kb").rglob("*") if path.is_file())
+    assert databases.PASSWORD.encode() not in stored

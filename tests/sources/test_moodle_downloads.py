@@ -203,7 +203,7 @@ def test_a_translated_log_with_no_descriptions(tmp_path):
         "Learner 11",
         "Assignment: Essay",
     )
-    assert "no Description column" in found.notes[0]
+    assert "no descriptions" in found.notes[0]
 
 
 def test_a_sites_own_roles(tmp_path):

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
 import polars as pl
 
@@ -18,15 +19,14 @@ TIME = re.compile(r".*\d{2}.*\d:\d\d.*")
 
 
 def recognise(file: SourceFile, settings: Settings) -> Table | None:
-    """The names come first, under an empty heading, and then pairs of columns follow to the end."""
+    """The names come first, under an empty heading, and pairs of a state and a time fill most of the rest."""
     for sheet in sheets(file, settings):
         table = widest_table(file, sheet, settings)
-        if table.header and not table.header[0] and (times := _time_columns(table)):
-            before = table.header[1 : times[0] - 1]
-            if any(row[at] for row in table.sample for at in times) and len(before) <= len(
-                participants.HEADERS
-            ):
-                return table
+        if not table.header or table.header[0] or any(row[0].isdecimal() for row in table.sample):
+            continue
+        times = _time_columns(table)
+        if times and sum(map(bool, table.header[times[0] - 1 :])) <= 2 * len(times) + 1:
+            return table
     return None
 
 
@@ -47,12 +47,12 @@ def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
 
 
 def _time_columns(table: Table) -> list[int]:
-    """Every second column from the end, for as long as it has times only and the one before it has states."""
-    found: list[int] = []
-    for at in range(len(table.header) - 1, 1, -2):
+    """The columns of times that follow a column of states, from the first that is not empty."""
+
+    def is_pair(at: int) -> bool:
         states, times = ({row[place] for row in table.sample} for place in (at - 1, at))
         are_states = all(state and not re.search(r"^\d|@", state) for state in states)
-        if not (are_states and table.header[at - 1] and all(map(TIME.fullmatch, times - {""}))):
-            break
-        found.insert(0, at)
-    return found
+        return bool(table.header[at - 1]) and are_states and all(map(TIME.fullmatch, times - {""}))
+
+    pairs = filter(is_pair, range(2, len(table.header)))
+    return list(dropwhile(lambda at: not any(row[at] for row in table.sample), pairs))

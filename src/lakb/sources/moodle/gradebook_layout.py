@@ -10,11 +10,11 @@ from lakb.sources.moodle import modules, participants
 from lakb.sources.table import Table, find_table, sheets, widest_table
 
 FORM = re.compile(
-    r"(?i)\s*\((?:(feedback|retroalimentación|comentarios?|comentários?|commento|rétroaction|retroacció)"
-    r"|real|brut|punkte|reale|percent\w+|porcenta\w+|pourcentage|prozent|let+(?:er|ra|re|era)|note|buchstabe)\)"
+    r"(?i)\s*[(（](?:(feedback|retroalimentación|comentarios?|comentários?|commento|rétroaction|retroacció)"
+    r"|real|brut|punkte|reale|percent\w+|porcenta\w+|pourcentage|prozent|let+(?:er|ra|re|era)|note|buchstabe)[)）]"
 )
 """The display type after an item's name. The first group is set for a column of feedback."""
-UNKNOWN_FORM = re.compile(r"\s*\([^()\d]+\)()$")
+UNKNOWN_FORM = re.compile(r"\s*[(（][^()（）\d]+[)）]()$")
 MAXIMUM = re.compile(
     r"(?i)(?:\s*[(\[]\s*(?:/|out of|max(?:imum)?[.:]?)\s*|\s*\[|\s+(?:out of|/)\s*|(?<=\D)/\s*"
     r"|\s*\((?=[\d.,]+\s*(?:p|m|\)$)))"

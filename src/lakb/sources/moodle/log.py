@@ -33,9 +33,11 @@ def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
             f"{table.where}: neither the names nor the descriptions tell people apart. "
             "Download the log again, or give each person a pseudonym."
         )
-    if log.at.description is None:
+    if tally.read and (
+        log.at.description is None or not any(row[log.at.description] for row in table.sample)
+    ):
         tally.notes.append(
-            "The log has no Description column, so people go by their names, and withdrawals, posts and "
+            "The log has no descriptions, so people go by their names, and withdrawals, posts and "
             "some submissions and staff are missed. Use the log as Moodle gives it."
         )
     if not log.site and (title := course(table)[1]):

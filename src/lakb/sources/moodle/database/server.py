@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
+from itertools import starmap
 from types import ModuleType
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
@@ -15,6 +16,10 @@ from lakb.errors import LakbError
 
 PASSWORD = "LAKB_SOURCE_PASSWORD"
 CONNECT_SECONDS, STATEMENT_SECONDS = 15, 900
+UNIT, RECORD = "\x1f", "\x1e"
+"""ASCII's separators of cells and of rows."""
+NULL_INTEGER = "-9"
+"""No id, time or flag of Moodle's is below -1."""
 
 
 class Server(ABC):
@@ -80,22 +85,28 @@ class PostgreSQL(Server):
         return connection
 
     def frame(self, query: str, schema: pl.Schema) -> pl.DataFrame:
-        """The server joins the rows into one delimited text, since Python would take longer over them than it does."""
-        unit, record = "\x1f", "\x1e"
-        cells = f", '{unit}', ".join(
-            f"replace(replace(\"{name}\", '{unit}', ' '), '{record}', ' ')"
-            if dtype == pl.String
-            else f'"{name}"'
-            for name, dtype in schema.items()
-        )
-        joined = (
-            f"SELECT convert_to(string_agg(concat({cells}, '{record}'), ''), 'UTF8') FROM ({query}) AS page"
-        )
+        """The server joins the rows into one delimited text, which is many times faster than Python's rows."""
+
+        def cell(name: str, dtype: pl.DataType) -> str:
+            # concat_ws skips a null, so something must stand for it.
+            if dtype == pl.Int64:
+                return f'coalesce("{name}", {NULL_INTEGER})'
+            return f"coalesce(replace(replace(\"{name}\"::text, '{UNIT}', ' '), '{RECORD}', ' '), '')"
+
+        row = f"concat_ws('{UNIT}', {', '.join(starmap(cell, schema.items()))})"
+        joined = f"SELECT convert_to(string_agg({row}, '{RECORD}'), 'UTF8') FROM ({query}) AS page"
         (text,) = self.connection.execute(joined, binary=True).fetchone()
         if not text:
             return schema.to_frame()
+        nulls = {name: NULL_INTEGER for name, dtype in schema.items() if dtype == pl.Int64}
         return pl.read_csv(
-            text, has_header=False, schema=schema, separator=unit, eol_char=record, quote_char=None
+            text,
+            has_header=False,
+            schema=schema,
+            separator=UNIT,
+            eol_char=RECORD,
+            quote_char=None,
+            null_values=nulls,
         )
 
     def tables(self) -> list[tuple[str, str]]:
@@ -161,11 +172,7 @@ class MySQL(Server):
         return error.args[0]
 
 
-KINDS = {
-    "postgresql": (PostgreSQL, "psycopg"),
-    "postgres": (PostgreSQL, "psycopg"),
-    "mysql": (MySQL, "pymysql"),
-}
+KINDS = {"postgresql": (PostgreSQL, "psycopg"), "mysql": (MySQL, "pymysql")}
 
 
 @contextmanager
