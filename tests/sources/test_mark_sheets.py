@@ -8,8 +8,13 @@ from datetime import date
 import pytest
 import xlsxwriter
 from exports import catalogue, read, write
+from moodle_downloads import as_csv
 
 from lakb.errors import LakbError
+from lakb.settings import Settings
+from lakb.sources import survey_sources
+from lakb.sources.drafts import draft_maps
+from lakb.sources.files import find_files
 
 LATER = date(2026, 1, 1)
 LOG = {
@@ -286,3 +291,76 @@ def test_moodle_uef_s_results_join_the_log_whose_map_inspect_drafts(tmp_path, cl
         13,
     )
     assert run.enrolments.filter(person="6eba3ff82")["grade"].item() == pytest.approx(26.2697, abs=1e-3)
+
+
+HEADERS = [
+    "ID",
+    "Name",
+    "Surname",
+    "Forename",
+    "Email",
+    "Quiz /10",
+    "Essay (40%)",
+    "Exam",
+    "Exam",
+    "Total",
+    "Final",
+]
+HEADERS += [
+    "Note",
+    "Result",
+    "Group",
+    "group",
+    "Q1",
+    "",
+    "/0",
+    "Numerator",
+    "Denominator",
+    "^a.*$",
+    "time",
+    "run",
+]
+CELLS = [
+    "",
+    "",
+    "007",
+    "012",
+    "Learner One",
+    "5",
+    "9,5",
+    "1,234",
+    "-3",
+    "1e999",
+    "0/0",
+    "50%",
+    "ABS",
+    "B",
+    "Max",
+    "#",
+]
+CELLS += ["Average", "Out of", "2025-03-03", "01/02/25", "NULL", "Pass"]
+
+
+@pytest.mark.parametrize("beside", [{}, LOG], ids=["alone", "beside a log"])
+def test_any_table_is_read_with_every_row_counted_or_is_explained(tmp_path, beside):
+    chance, sheets_read = random.Random(len(beside)), 0
+    for number in range(25):
+        header = [
+            *chance.sample(HEADERS[:5], chance.randint(0, 2)),
+            *chance.sample(HEADERS, chance.randint(2, 5)),
+        ]
+        rows = [[chance.choice(CELLS) for _ in header] for _ in range(chance.randint(1, 4))]
+        folder = write(tmp_path / str(number), beside | {"t.csv": as_csv([header, *rows])})
+        files = find_files([folder], tmp_path)
+        try:
+            found = survey_sources(files, Settings(), tmp_path / f"cache {number}")
+        except LakbError:
+            continue
+        for draft in draft_maps(files, found).values():
+            Settings.checked(tomllib.loads(draft), "draft")
+        for run in filter(None, (found.load(run, LATER) for run in found.runs)):
+            assert run.submissions["score"].is_between(0, 100).all()
+        for tally in found.tallies:
+            sheets_read += tally.format == "mark sheet"
+            assert tally.format != "mark sheet" or 0 < tally.rows <= len(rows)
+    assert sheets_read

@@ -91,14 +91,11 @@ def _of_mark_sheet(sheet: MarkSheet, run: str) -> list[dict[str, Any]]:
         if sheet.grid.kinds[at] == kind
     ]
     person = next(iter(single), 0) if join.column is None else join.column
-    if sheet.grid.kinds.get(person) in ("first", "last") or not table.header[person]:
+    is_mark = any(each.at == person for each in sheet.marks.used)
+    if is_mark or sheet.grid.kinds.get(person) in ("first", "last") or not table.header[person]:
         return []
-    items = [item for item in sheet.marks.items if item.at != person]
-    maxima = {
-        table.header[each.at]: each.maximum or _usual(each.top)
-        for each in sheet.marks.used
-        if each.at != person
-    }
+    items = sheet.marks.items
+    maxima = {table.header[each.at]: each.maximum or _usual(each.top) for each in sheet.marks.used}
     common = {**_sheet(table), "values": {"run": join.run or run}}
     who, marks = {"person": table.header[person]}, [table.header[item.at] for item in items]
     maps: list[dict[str, Any]] = [
@@ -183,7 +180,7 @@ def _are_times(table: Table, cells: Iterable[str]) -> bool:
 
 
 def _usual(top: float) -> float:
-    return next((maximum for maximum in USUAL_MAXIMA if top <= maximum), top)
+    return next((maximum for maximum in USUAL_MAXIMA if top <= maximum), USUAL_MAXIMA[-1])
 
 
 def _sheet(table: Table) -> dict[str, str]:

@@ -69,7 +69,8 @@ class Grid:
                 line < first and (unlabelled or any(map(MAXIMA.fullmatch, labels)))
             ):
                 numbers = parse_numbers(cells.str.replace(r"(?i)^(/|out of)\s*", ""), small=False)[0]
-                return [*numbers, *[None] * len(self.table.header)]
+                usable = [number if number and 0 < number < 1e6 else None for number in numbers]
+                return usable + [None] * len(self.table.header)
         return [None] * len(self.table.header)
 
 
@@ -93,4 +94,5 @@ def grid_of(file: SourceFile, sheet: Sheet, settings: Settings) -> Grid | None:
     cells = next(sheet.read(header, line, list(range(len(header)))), None)
     if cells is None or not 0 < len(cells.frame) <= MAX_ROWS:
         return None
-    return Grid(table, cells.frame.cast(pl.String), cells.lines)
+    # Parquet may have durations, which Polars cannot cast to text.
+    return Grid(table, cells.frame.cast({pl.Duration: pl.Int64}).cast(pl.String), cells.lines)

@@ -9,7 +9,7 @@ import chardet
 from lakb.errors import LakbError
 from lakb.sources.files import SourceFile
 
-SAMPLE_BYTES = 32 << 20
+SAMPLE_BYTES = 8 << 20
 MAX_LINE_CHARS = 16 << 20
 MAX_CELL_LINES = 1000
 ADVICE = 'Save it as UTF-8, or name its encoding, as in reading.encodings = ["cp1251"].'
