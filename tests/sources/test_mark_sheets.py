@@ -80,6 +80,9 @@ def test_with_no_maximum_a_mark_is_only_a_place_in_the_class(tmp_path, header):
         "Name,Essay,Essay - Max Points,Essay - Lateness (H:M:S),Exam,Exam - Max Points\n"
         "Learner One,25,50.0,00:00:00,15,20\n",
         "Name,Essay,Exam\nLearner One,25/50,75%\n",
+        "Name,Essay,Exam\n,50,20\nLearner One,25,15\n",
+        "Name,Essay /50,Exam /20\nGroup A,,\nLearner One,25,15\n\nMarked in June,,\n",
+        "Student,ID,Section,Essay /50,Exam /20\nLearner One,,A,25,15\n",
         "Nom;Prénom;Essay;Exam\nBarème;;50;20\nOne;Learner;25,0;15,0\nMoyenne;;25;15\n",
     ],
 )
@@ -173,6 +176,21 @@ def test_a_mistake_in_a_sheet_stops_the_build(tmp_path, rows, message):
 def test_a_sheet_joins_the_run_whose_people_it_has(tmp_path, text):
     found = read(tmp_path, LOG | {"marks.csv": text})
     assert (found.runs, summary(found)) == (["ALG"], {"007": {"Essay": 50}, "012": {"Essay": 80}, "031": {}})
+
+
+def test_a_row_with_marks_and_no_name_is_not_passed_over(tmp_path):
+    with pytest.raises(LakbError, match=r"line 3: .*does not say who the student is"):
+        sheet(tmp_path, "Name,Essay /10,Exam /10\nLearner One,5,5\n,6,6\nLearner Two,7,7\n")
+    found = read(
+        tmp_path, LOG | {"marks.csv": "Kennung,Name,Essay /10\none@x.example,A,5\ntwo@x.example,,8\n"}
+    )
+    assert summary(found)["012"] == {"Essay": 80}
+
+
+def test_a_sheet_with_no_header_is_not_read_until_it_has_a_map(tmp_path, cli):
+    folder = write(tmp_path / "R", LOG | {"marks.csv": "007,5,18\n012,8,9\n031,2,3\n"})
+    assert catalogue(tmp_path, folder).unrecognised == ["R/marks.csv"]
+    assert summary(drafted(cli, folder, tmp_path))["007"] == {"2": 50, "3": 90}
 
 
 def test_a_sheet_in_another_course_s_folder_does_not_join_the_same_students_run(tmp_path):

@@ -131,7 +131,12 @@ def _table(file: SourceFile, settings: Settings) -> Table | None:
         return "sisloginid" in cells or (named and {"id", "section"} <= cells)
 
     table = find_table(file, settings, is_header)
-    return table if table and not {"run", "person"} <= set(table.folded) else None
+    if not table or {"run", "person"} <= set(table.folded):
+        return None
+    # A teacher's own sheet may have the columns Student, ID and Section too.
+    has_login = "sisloginid" in table.folded
+    possible = any("pointspossible" in map(fold, row) for row in table.sample[:3])
+    return table if has_login or (possible and any(map(ASSIGNMENT.fullmatch, table.header))) else None
 
 
 def _course_name(file: SourceFile) -> str:

@@ -11,7 +11,8 @@ from lakb.errors import LakbError
 from lakb.settings import Settings
 from lakb.sources.catalogue import Catalogue
 from lakb.sources.files import SourceFile
-from lakb.sources.marksheet import MarkSheet
+from lakb.sources.marks import parse_marks
+from lakb.sources.marksheet import NUMBER, MarkSheet
 from lakb.sources.marksheet.headers import heading, person_kind
 from lakb.sources.marksheet.joining import Join
 from lakb.sources.table import Table, sheets, widest_table
@@ -127,8 +128,11 @@ def _of_table(file: SourceFile, settings: Settings, run: str) -> list[dict[str, 
     table = widest_table(file, found[0], settings)
     if sum(map(bool, table.header)) < 2 or not table.sample:
         return []
-    # A header holds no times.
-    has_header = not any(_are_times(table, [cell]) for cell in table.header)
+    # A header holds no times, and is not mostly numbers.
+    numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in table.header)
+    has_header = 2 * numbers < len(table.header) and not any(
+        _are_times(table, [cell]) for cell in table.header
+    )
     names = table.header if has_header else [str(at + 1) for at in range(len(table.header))]
     cells = dict(enumerate(zip(*table.sample, strict=True)))
     at = {
@@ -160,11 +164,12 @@ def _of_table(file: SourceFile, settings: Settings, run: str) -> list[dict[str, 
         **({} if has_header else {"header": False}),
         "columns": columns,
     }
+    if not has_header and not times:
+        marks = {names[position]: _top([table.header[position], *cells[position]]) for position in people[1:]}
+        maxima = {name: _usual(top) for name, top in marks.items() if top is not None}
+        entry |= {"table": "submissions", "scores": list(maxima), "out_of": maxima} if maxima else {}
     if "score" in columns:
-        points = (
-            pl.Series(cells[at["score"]]).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
-        )
-        entry["out_of"] = heading(columns["score"]).maximum or _usual(max(points, default=100))
+        entry["out_of"] = heading(columns["score"]).maximum or _usual(_top(cells[at["score"]]) or 100)
     return [entry if "run" in columns else entry | {"values": {"run": run}}]
 
 
@@ -177,6 +182,10 @@ def _are_times(table: Table, cells: Iterable[str]) -> bool:
         return 2 * Calendar("", table.settings, lambda: iter(())).parse(texts, str).count() > len(list(cells))
     except LakbError:  # Dates, of which the order or the year is open.
         return True
+
+
+def _top(cells: Sequence[str]) -> float | None:
+    return max(parse_marks(pl.Series(cells))["points"].drop_nulls(), default=None)
 
 
 def _usual(top: float) -> float:

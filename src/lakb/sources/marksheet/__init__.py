@@ -20,6 +20,7 @@ from lakb.sources.roster import KNOWN_AS
 from lakb.sources.table import Rows, fold, sheets
 
 ATTRIBUTE = re.compile(r"tutor|(tutor|seminar|lab)?group|sections?|class|team|grup[op]e?|groupe")
+NUMBER = re.compile(r"[\d.,]+")
 OUTCOME = re.compile(r"(final)?(outcome|result|status)|passfail")
 OUTCOMES = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail", "distinction": "distinction"}
 
@@ -85,7 +86,8 @@ def _mark_sheet(grid: Grid, people: People, among: int) -> MarkSheet | None:
     found = marks_in(
         grid, who, table.settings.reading.maxima, table.sheet.name if among > 1 else table.file.stem
     )
-    if not found:
+    # In a file with no header, the first student's marks would be taken for titles.
+    if not found or (not grid.kinds and any(NUMBER.fullmatch(each.title) for each in found.used)):
         return None
     sheet = MarkSheet(grid, found, join)
     if isinstance(join, Join):
@@ -117,11 +119,14 @@ def _records(sheet: MarkSheet, run_id: str, tally: Tally, by_sheet: bool) -> Ite
         + (f" (column {item.at + 1})" if titles.count(title) > 1 else "")
         for item, title in zip(sheet.marks.items, titles, strict=True)
     }
-    students = grid.lines.filter(grid.is_student)
+    students, unnamed = grid.lines.filter(grid.is_student), grid.lines.filter(grid.is_unnamed)
     for rows in grid.table.batches(tally, range(len(grid.table.header))):
-        rows.leave_out(rows.lines < students[0], "heading")
-        rows.leave_out(~rows.lines.is_in(students.implode()), "footer")
         person = _people(sheet, rows.text)
+        # Among the students, a row with marks and no name is a fault. Below them it holds averages.
+        among = rows.lines.is_between(students[0], students[-1]) | person.is_not_null()
+        other = ~rows.lines.is_in(students.implode()) & ~(among & rows.lines.is_in(unnamed.implode()))
+        rows.leave_out(other & (rows.lines < students[0]), "heading")
+        rows.leave_out(other, "footer")
         at = min(grid.kinds) if sheet.join.column is None else sheet.join.column
         rows.reject(person.is_null(), at, "does not say who the student is.")
         twice = person.set(~rows.alive, None).is_duplicated()

@@ -1,7 +1,9 @@
 """A sheet's cells, with its students' rows told from its rows of maxima and averages."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
+from operator import le
 
 import polars as pl
 
@@ -39,12 +41,23 @@ class Grid:
         first = next((at for at, column in enumerate(self.cells) if 2 * column.count() > len(column)), 0)
         who = self.cells.select(map(str, self.kinds or [first]))
 
-        def is_student(ids: tuple[str | None, ...]) -> bool:
-            # A student may be called Max, but then has a last name or an id too.
-            filled = [cell for cell in ids if cell]
-            return bool(filled) and not all(map(is_label, filled))
+        filled = self.cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+        after_gap = (self.lines.diff() > 1).fill_null(False)
 
-        return pl.Series(map(is_student, who.rows()), dtype=pl.Boolean)
+        def is_student(ids: tuple[str | None, ...], cells: int, set_apart: bool) -> bool:
+            # A student may be called Max, but then has a last name or an id too.
+            named = not all(is_label(cell) for cell in ids if cell)
+            is_remark = cells == 1 and (set_apart or len(ids) > 1)
+            return named and not is_remark
+
+        return pl.Series(map(is_student, who.rows(), filled, after_gap), dtype=pl.Boolean)
+
+    @cached_property
+    def is_unnamed(self) -> pl.Series:
+        """Whether each row has no label and several cells, as would that of a student whose name is missing."""
+        rows = ([cell for cell in row if cell] for row in self.cells.rows())
+        unlabelled = (len(row) > 1 and not any(map(is_label, row[:LABEL_COLUMNS])) for row in rows)
+        return pl.Series(unlabelled, dtype=pl.Boolean) & ~self.is_student
 
     @cached_property
     def students(self) -> pl.DataFrame:
@@ -62,16 +75,21 @@ class Grid:
         rows = [(line, row) for line, row in self.table.sheet.top if line < self.table.line]
         rows += zip(self.lines.filter(others), self.cells.filter(others).fill_null("").rows(), strict=True)  # type: ignore[arg-type]
         for line, row in rows:
-            labels, cells = [fold(cell) for cell in row[:LABEL_COLUMNS]], pl.Series(row, dtype=pl.String)
-            # With no label, only "/20" says that it is a maximum and not a weight.
-            unlabelled = cells.str.contains(r"(?i)^(/|out of)\s*\d").any()
-            if any(map(STATED_MAXIMA.fullmatch, labels)) or (
-                line < first and (unlabelled or any(map(MAXIMA.fullmatch, labels)))
-            ):
-                numbers = parse_numbers(cells.str.replace(r"(?i)^(/|out of)\s*", ""), small=False)[0]
-                usable = [number if number and 0 < number < 1e6 else None for number in numbers]
-                return usable + [None] * len(self.table.header)
+            labels = [fold(cell) for cell in row[:LABEL_COLUMNS]]
+            bare = pl.Series([re.sub(r"(?i)^(/|out of)\s*", "", cell) for cell in row], dtype=pl.String)
+            numbers = [each if each and 0 < each < 1e6 else None for each in parse_numbers(bare, False)[0]]
+            is_above = line < first and (
+                any(map(MAXIMA.fullmatch, labels)) or (line > self.table.line and self._bounds(bare, numbers))
+            )
+            if is_above or any(map(STATED_MAXIMA.fullmatch, labels)):
+                return numbers + [None] * len(self.table.header)
         return [None] * len(self.table.header)
+
+    def _bounds(self, cells: pl.Series, numbers: list[float | None]) -> bool:
+        """Whether a row has nothing but numbers that no student's mark exceeds. Some would exceed an average."""
+        given = {at: number for at, number in enumerate(numbers) if number}
+        tops = (max(parse_numbers(self.column(at), False)[0].drop_nulls(), default=0) for at in given)
+        return 0 < len(given) == (cells != "").sum() and all(map(le, tops, given.values()))
 
 
 def is_label(cell: str) -> bool:

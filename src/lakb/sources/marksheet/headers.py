@@ -82,6 +82,7 @@ LABEL = re.compile(
     rf"{STATED_MAXIMA.pattern}|{MAXIMA.pattern}|(?:class|overall|group|course)?(?:average|avg|mean|median|mode|totals?|sum"
     r"|min(?:imum)?|highest|lowest|std?(?:andard)?dev(?:iation)?|std|sd|count|passrate|moyenne(?:declasse|delaclasse)?|promedio"
     r"|m[eé]dia|durchschnitt|mittelwert|среднее)(?:marks?|scores?|grade)?|weight(?:s|ing|age)?|coef\w*|(?:due)?date|due|deadline"
+    r"|(?:group|section)\w\d?"
 )
 """The folded label of a row that is no student's."""
 
