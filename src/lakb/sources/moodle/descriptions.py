@@ -36,9 +36,12 @@ def _what(texts: pl.DataFrame) -> pl.DataFrame:
 
     noted = pl.when(pl.col("kind").is_in(["start", "reply", *WITH_TARGET])).then(text)
     modules = "quiz|forum|wiki|book|lesson|glossary|workshop|chat|choice|feedback|scorm|assign"
-    return texts.with_columns(
+    # Most descriptions have none of these meanings, which one search shows sooner than many.
+    anything = "|".join(meaning.description for meaning in (*KINDS.values(), *PLACES.values()))
+    telling = texts.filter(text.str.contains(anything)).with_columns(
         kind=classify(text, KINDS, "description"), place=classify(text, PLACES, "description")
-    ).with_columns(
+    )
+    return texts.join(telling, on="text", how="left").with_columns(
         cmid=found(MODULE_ID),
         module=pl.coalesce(
             found(r"^ (?:viewed|created) the '(\w+)' activity"),

@@ -91,7 +91,8 @@ class _Log:
         if self.by_name is None:
             self.by_name = _ids_are_masked(name, said["person"])
             self.site = site_log.site_courses(self.table, at) if site_log.may_be_site_wide(texts) else None
-        guest = (said["person"] == str(events.GUEST_ID)) & name.str.contains(GUEST).fill_null(True)
+        guest = (said["person"] == str(events.GUEST_ID)).fill_null(False)
+        guest &= name.set(~guest, None).str.contains(GUEST).fill_null(True)
         if self.by_name:
             said = said.with_columns(person=name, target=pl.lit(None, pl.String))
         run = self._runs(rows, texts)
@@ -117,7 +118,7 @@ class _Log:
             target_name=affected,
         )
         counts = dated & (rows.alive | said["target"].is_not_null())
-        return self._with_resources(frame).filter(counts).select(actions.ACTIONS.names())
+        return self._with_resources(frame).select(actions.ACTIONS.names()).filter(counts)
 
     def _runs(self, rows: Rows, texts: pl.Series) -> pl.Series:
         if self.at.course is not None:
@@ -154,7 +155,12 @@ class _Log:
             title=pl.coalesce(title, home.then(pl.lit("Course page"))),
             activity=modules.with_news(pl.coalesce(module, outside), title),
         )
-        return frame.join(places, on=keys, how="left", nulls_equal=True, maintain_order="left")
+        # Hashing a key that has one value is wasted time.
+        constant = [key for key in keys if key != "context" and places[key].n_unique() == 1]
+        varying = [key for key in keys if key not in constant]
+        return frame.join(
+            places.drop(constant), on=varying, how="left", nulls_equal=True, maintain_order="left"
+        )
 
     def _learn_module_words(self, places: pl.DataFrame) -> None:
         for word, module in places.select("word", "module").drop_nulls().unique().sort(pl.all()).iter_rows():

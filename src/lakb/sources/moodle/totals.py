@@ -5,7 +5,6 @@ Without that, a student who left after one good mark would pass.
 
 import numpy as np
 import polars as pl
-from scipy.optimize import nnls
 
 from lakb.sources.moodle.enrolments import WHO
 
@@ -72,6 +71,8 @@ def solve_shares(scores: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, bo
     Returns:
         The shares, and whether the totals count empty grades as 0. None if no weighted mean gives the totals.
     """
+    from scipy.optimize import nnls  # It takes half a second to import.
+
     students, items = scores.shape
     if not 0 < items < students - 1:
         return None
