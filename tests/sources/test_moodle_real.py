@@ -109,3 +109,20 @@ def test_someone_whose_role_no_student_has_is_staff(data, tmp_path):
     run = found.load(found.runs[0], AS_OF)
     assert run.enrolments.filter(person="229")["role"].item() == "staff"
     assert len(run.students) >= 30
+
+
+def test_final_grades_are_right_when_an_item_was_not_exported(data, tmp_path):
+    folder = gather(
+        data, tmp_path / FINISHED, *downloads(FINISHED, grades="real"), f"backup-teacher/{FINISHED}/*"
+    )
+    path = next(folder.glob("*Grades*"))
+    pl.read_csv(path, infer_schema=False).drop("Assignment: Essay (Real)").write_csv(path)
+    run = catalogue(tmp_path, folder, timezone=ZONE).load(FINISHED, AS_OF)
+    points = (
+        Truth(data, FINISHED)
+        .tables["outcomes"]
+        .select(person="userid", points=pl.col("points").cast(pl.Float64))
+    )
+    found = run.students.drop_nulls("grade").join(points, on="person")
+    assert len(found) == 36
+    assert found["grade"].to_list() == pytest.approx((found["points"] / 3.4).to_list(), abs=0.01)

@@ -25,7 +25,8 @@ def cut(records: Records, as_of: date, settings: Settings, latest: date | None =
     facts = stated[0] if stated else {}
     enrolments = derive.enrolments(known)
     days = derive.active_days(known, settings.timezone)
-    span = derive.main_span(_class_days(days, enrolments.filter(role="student")))
+    both_stated = facts.get("start") and facts.get("end")
+    span = None if both_stated else derive.main_span(_class_days(days, enrolments.filter(role="student")))
 
     start = facts.get("start") or settings.start or (span[0] if span else None)
     if (start and start > as_of) or (not start and days.is_empty() and not _has_undated_rows(known)):

@@ -107,7 +107,7 @@ def survey_sources(
         names.update(with_aliases(names, aliases))
     for group in groups:
         for tally in group.tallies:
-            erasure.censor(tally, erased, names)
+            erasure.redact_reasons(tally, erased, names)
         group.save()
     taken = {file for _, group in claims for file in group}
     reasons = {file.name: why_unrecognised(file, settings) for file in files if file not in taken}

@@ -60,14 +60,14 @@ def erase(groups: Sequence[Staged], forgotten: pl.DataFrame, joins: Mapping[str,
     return names
 
 
-def censor(tally: Tally, erased: Erased, names: set[str]) -> None:
-    """A reason quotes the cell at fault, and in a shifted row that may be anyone's id."""
+def redact_reasons(tally: Tally, erased: Erased, names: set[str]) -> None:
+    """Replace the reasons for rejected rows that quote a forgotten person's id or name, as any cell may."""
 
-    def pieces(reason: str) -> set[str]:
+    def words_in(reason: str) -> set[str]:
         quoted = ["".join(found) for found in _QUOTED.findall(reason)]
         return {*quoted, *(piece for text in quoted for piece in re.split(r"[\s,;|\"]+|\\[nt]", text))} - {""}
 
-    reasons = {reason: pieces(reason) for _, reason in tally.rejected}
+    reasons = {reason: words_in(reason) for _, reason in tally.rejected}
     words = set().union(*reasons.values())
     if gone := erased(words) | (words & names):
         tally.rejected = [

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 KINDS = ("events", "posts", "submissions", "enrolments")
 """An export's kind is the first of these that it holds. The earliest kind gives a person's id."""
-SURE = 10
-"""Fewer people than this may all be strangers to another file by chance."""
+MIN_TO_EXPECT_OVERLAP = 10
+"""A file with fewer people than this may share none with another file just by chance."""
 
 
 class Person(NamedTuple):

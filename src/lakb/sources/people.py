@@ -8,7 +8,7 @@ import polars as pl
 from lakb.errors import LakbError
 from lakb.settings import Settings
 from lakb.sources.aliases import Aliases
-from lakb.sources.matching import KINDS, SURE, Export, Joined, Person, join_people
+from lakb.sources.matching import KINDS, MIN_TO_EXPECT_OVERLAP, Export, Joined, Person, join_people
 from lakb.sources.staging import Staged
 
 
@@ -51,12 +51,12 @@ def match_people(
 
 
 def refuse_if_apart(joins: Mapping[str, Joined], settings: Settings) -> None:
-    """A few strangers are no proof of a fault where the other runs' files do match."""
+    """Stop at a run whose files have nobody in common, unless they are small and other runs' files do match."""
     others_match = any(not joined.apart for joined in joins.values())
     for run, joined in joins.items():
         if not joined.apart or (settings.runs and run not in settings.runs):
             continue
-        if others_match and min(len(export.people) for export in joined.apart) < SURE:
+        if others_match and min(len(export.people) for export in joined.apart) < MIN_TO_EXPECT_OVERLAP:
             continue
         one, other = (f"{export.file} has {_examples(export)}" for export in joined.apart)
         raise LakbError(

@@ -89,7 +89,7 @@ def _not_in_the_gradebook(tables: Tables, zone: str) -> pl.DataFrame:
 
     By default a gradebook lists just the active students. Someone whom it leaves out was suspended if the log
     shows their enrolment being edited and nothing of them after that. They are staff if they are only in the
-    participants list.
+    participants list, and in no group.
     """
     rows = tables["gradebook_rows"]
     latest = rows.filter(pl.col("day").eq_missing(pl.max("day")))
@@ -101,8 +101,7 @@ def _not_in_the_gradebook(tables: Tables, zone: str) -> pl.DataFrame:
         .agg(
             pl.max("name", "enrolled", "withdrawn"),
             staff=(pl.col("role") == "staff").any(),
-            roles=pl.count("role"),
-            dated=pl.count("recorded"),
+            described=pl.count("role") + pl.count("recorded") > 0,
         )
         .with_columns(namesake=pl.col("name").is_duplicated() | pl.col("name").is_null())
         .filter(~pl.col("staff"), pl.col("withdrawn").is_null())
@@ -121,12 +120,10 @@ def _not_in_the_gradebook(tables: Tables, zone: str) -> pl.DataFrame:
         (pl.col("changed") <= downloaded).fill_null(True),
     ).then("changed")
     withdrawn = pl.when("suspended").then(pl.coalesce(last_change, downloaded)).when(absent).then(last_change)
-    only_listed = (
-        pl.col("seen").is_null() & (pl.col("roles") + pl.col("dated") == 0) & pl.col("enrolled").is_null()
-    )
-    staff = pl.when(absent & only_listed & (len(events) > 0) & pl.col("changed").is_null()).then(
-        pl.lit("staff")
-    )
+    grouped = tables.get("members", rows.clear())["person"].implode()
+    unheard_of = pl.all_horizontal(pl.col("seen", "enrolled", "changed").is_null()) & (len(events) > 0)
+    only_listed = unheard_of & ~pl.col("described") & ~pl.col("person").is_in(grouped)
+    staff = pl.when(absent & only_listed).then(pl.lit("staff"))
     found = people.select("run", "person", role=staff, withdrawn=withdrawn, recorded=withdrawn)
     return found.filter(pl.any_horizontal(pl.col("role", "withdrawn").is_not_null()))
 
