@@ -170,7 +170,8 @@ def test_the_built_demo_has_levels_classes_and_urgent_actions(demo_kb):
         SELECT ?e ?class { VALUES ?class { lakb:AtRiskEnrolment lakb:PotentiallyAtRiskEnrolment
             lakb:NormallyEngagedEnrolment lakb:HighlyEngagedEnrolment } ?e a ?class }"""
     )
-    assert levels["class"].nunique() == 4 and len(levels) == levels["e"].nunique() == len(risks)
+    assert levels["class"].nunique() == 4 and len(levels) == levels["e"].nunique()
+    assert levels["class"].str.endswith("AtRiskEnrolment").sum() == (risks["level"] != "low").sum()
 
     urgent = demo_kb.query("actions").query("priority == 1")
     high = risks.query("level == 'high'")

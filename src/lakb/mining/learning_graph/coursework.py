@@ -87,7 +87,8 @@ def coursework(run: Run, people: pl.Series) -> tuple[Columns, Columns, Relation]
         "marks/first try": each.mean(numbers(handed["first_score"]) - score),
         "marks/attempts": each.mean(np.log(numbers(handed["attempts"]))),
     }
-    figures = {"timing": each.mean(late)}
+    # Work that is due at the end of the course would make everyone look months early.
+    figures = {"timing": each.mean(late, (due <= run.day)[node] * 1.0)}
     nodes = {"weight": weight, "tutor": tutor, "handed in": rate, "fresh": fresh, "mean": task.mean(score)}
     edges = (
         ~np.isnan(score),

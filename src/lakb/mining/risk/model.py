@@ -29,6 +29,8 @@ from lakb.mining.risk.tabular import Logistic, Trees
 
 STANDING = "standing"
 COLD_START_STANDING = 0.8
+HALVINGS, HALVING_COST = 2, 2.0
+"""Standing's share is halved, at most twice, only if each halving gains this much held-out log likelihood."""
 TREE_SHARES = (0.0, 0.25, 0.5)
 SLOPES = np.linspace(0.5, 1.5, 21)
 SLOPE_PRIOR = 0.2
@@ -133,7 +135,11 @@ def train(
     validation, splits = _splits(examples)
     trials = [held_out(fit(seen, names, range(seed, seed + 1)), unseen) for seen, unseen in splits]
     base_rate = _base_rate(examples)
-    candidates = _shares(names[0], COLD_START_STANDING if cold_start else standing_share(len(students)))
+    prior = standing_share(len(students))
+    standing = (
+        [COLD_START_STANDING] if cold_start else [prior / 2**halvings for halvings in range(HALVINGS + 1)]
+    )
+    candidates = [shares for share in standing for shares in _shares(names[0], share)]
     mix, measures = (
         _tuned(pl.concat(trials), candidates, base_rate) if trials else (Mix(candidates[0], base_rate), {})
     )
@@ -233,17 +239,18 @@ def _shares(main: str, standing: float) -> list[dict[str, float]]:
 def _tuned(
     trial: pl.DataFrame, shares: Sequence[dict[str, float]], base_rate: float
 ) -> tuple[Mix, dict[str, float]]:
-    """The trees' share and the slope under which the held-out outcomes are likeliest, and the quality then.
+    """The shares and the slope under which the held-out outcomes are likeliest, and the quality then.
 
     The level is not tuned: one term's pass rate is a worse guide to the next than all terms' together.
     """
     labels, log_odds = trial["label"].to_numpy(), {name: trial[name].to_numpy() for name in shares[0]}
-    students = trial.n_unique(["run", "person"])
+    students, most_standing = trial.n_unique(["run", "person"]), shares[0][STANDING]
 
     def penalised_log_loss(candidate: Mix) -> float:
         mixed = candidate(log_odds)
         loss = np.mean(np.logaddexp(0, mixed) - labels * mixed)
-        return students * loss + ((candidate.slope - 1) / SLOPE_PRIOR) ** 2 / 2
+        halvings = np.log2(most_standing / candidate.shares[STANDING]) if most_standing else 0
+        return students * loss + ((candidate.slope - 1) / SLOPE_PRIOR) ** 2 / 2 + HALVING_COST * halvings
 
     mix = min((Mix(s, base_rate, float(slope)) for s in shares for slope in SLOPES), key=penalised_log_loss)
     risk = expit(mix(log_odds))

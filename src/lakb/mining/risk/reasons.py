@@ -28,12 +28,16 @@ class Topic:
     private: bool = False
     signs: tuple[str, str] = ("", "")
     """What follows the size of a negative figure and of any other, where a minus sign would puzzle."""
+    zero: str = ""
+    """With `signs`, the words for a figure of 0."""
 
 
 TOPICS = {
     "missed": Topic("Assessments missed", 1),
     "marks": Topic("Mean score", -1),
-    "timing": Topic("Work handed in, on average", 1, signs=(" days early", " days late")),
+    "timing": Topic(
+        "Work handed in, on average", 1, signs=(" days early", " days late"), zero="on the due date"
+    ),
     "silence": Topic("Days without activity", 1),
     "recent": Topic(f"Days online in the last {RECENT_DAYS}", -1),
     "regularity": Topic("Active days", -1),
@@ -42,7 +46,11 @@ TOPICS = {
     "video": Topic("Per cent of video watched", -1),
     "forum": Topic("Forum posts", -1),
     "enrolled": Topic(
-        "Enrolled", -1, private=True, signs=(" days after the start", " days before the start")
+        "Enrolled",
+        -1,
+        private=True,
+        signs=(" days after the start", " days before the start"),
+        zero="on the first day",
     ),
     "history": Topic("Other runs failed or left", 1, private=True),
     "success": Topic("Earlier runs passed", -1, private=True),
@@ -105,6 +113,8 @@ def _beside_median(topic: Topic, figures: np.ndarray, side: np.ndarray | None = 
 
     def words(figure: float) -> str:
         suffix = topic.signs[int(figure >= 0)]
+        if suffix and figure == 0:
+            return topic.zero
         text = f"{abs(figure) if suffix else figure:.12g}{suffix}"
         return text.replace(" days", " day") if abs(figure) == 1 else text
 

@@ -11,6 +11,8 @@ from lakb.records import Run
 from lakb.records.findings import Findings, Table
 
 MOST_WEEKS = 260
+FEWEST_COMMON = 2
+"""One resource is too few for a statement on whether a student keeps up."""
 
 PASSED = pl.col("outcome").is_in(["distinction", "pass"])
 STAYING = pl.col("withdrawn").is_null() & pl.col("outcome").ne_missing("withdrawn")
@@ -53,7 +55,7 @@ def _order(run: Run, work: pl.DataFrame) -> pl.DataFrame:
     standing = pl.sum_horizontal(weight * pl.col(name) for name, weight in WEIGHTS.items())
     return standing_ranks(run, work).select(
         "person",
-        pl.when(pl.col("commonResources") > 0).then(pl.col("commonOpened", "commonResources")),
+        pl.when(pl.col("commonResources") >= FEWEST_COMMON).then(pl.col("commonOpened", "commonResources")),
         pl.when(pl.col("undatedLacking") > 0).then("undatedLacking"),
         pl.when(run.submissions["score"].count() == 0).then("meanPercentile"),
         behindRank=standing.round(9).rank("min"),
