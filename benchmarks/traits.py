@@ -43,9 +43,7 @@ def recovery(seed):
             "components": findings.measures["components"],
             "rand": adjusted_rand_score(rows["kind"], rows["inLearnerGroup"].fill_null("outlier")),
         } | {
-            name: np.corrcoef(rows[found], rows[name])[0, 1]
-            for found, name in PLANTED.items()
-            if found in rows
+            name: rows.select(pl.corr(found, name)).item() for found, name in PLANTED.items() if found in rows
         }
 
 

@@ -1,5 +1,6 @@
 """Dimensions of learning style, found by PCA and ICA and named after Felder and Silverman."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -14,7 +15,7 @@ from lakb.mining.habits.space import active, points, require, varied
 from lakb.mining.habits.strata import Stratum, mine_strata
 from lakb.mining.habits.tallies import ACTIVITIES, after_weeks
 from lakb.mining.miner import EVENTS, Context, Miner, UnsupportedError
-from lakb.mining.styles.ica import extended_infomax, fast_ica, find_sources
+from lakb.mining.styles.ica import Source, extended_infomax, fast_ica, find_sources
 from lakb.mining.styles.matching import Match, independent_activities, match_dimensions
 from lakb.mining.weeks import WHOLE_WEEK, weeks_completed
 from lakb.records import Run
@@ -44,7 +45,8 @@ def mine(run: Run, context: Context) -> Findings:
     everyone = activity_table(context)
     require(everyone, max(FEWEST_STUDENTS, context.settings.minimum_group), FEWEST_ACTIVITIES)
     students, activities = active(everyone), varied(everyone)
-    independent, matches = _analyse(points(students, activities), activities, context)
+    space = points(students, activities)
+    independent, matches = _independent(space, activities, context), _dimensions(space, activities, context)
     if matches and run.live and run.dated:
         matches = _also_found_a_week_earlier(matches, students, weeks_completed(run.day), context)
 
@@ -63,7 +65,8 @@ def mine(run: Run, context: Context) -> Findings:
 def mine_stratum(stratum: Stratum, context: Context) -> list[Table]:
     if len(stratum.activities) < FEWEST_ACTIVITIES or len(space := stratum.points()) < FEWEST_STUDENTS:
         return []
-    independent, matches = _analyse(space, stratum.activities, context)
+    independent = _independent(space, stratum.activities, context)
+    matches = _dimensions(space, stratum.activities, context)
     tables = [*_sources(stratum.id, matches, stratum.activities), *_groups(stratum.id, matches, context)[0]]
     if independent:
         tables.append(
@@ -72,17 +75,23 @@ def mine_stratum(stratum: Stratum, context: Context) -> list[Table]:
     return tables
 
 
-def _analyse(
-    space: np.ndarray, activities: list[str], context: Context
-) -> tuple[list[str], dict[str, Match]]:
-    """ICA on all activities finds the independent ones. ICA on the first components finds the dimensions."""
-    options = context.options
-    rotate = fast_ica if options.algorithm == "fastica" else extended_infomax
-    find = partial(find_sources, space, rotate=rotate, stable=options.stability, seed=context.settings.seed)
-    of_all = find(len(activities))
-    reduced = find(options.components) if options.components < len(activities) else of_all
-    table = _dimension_table(context)
-    return independent_activities(of_all, activities), match_dimensions(reduced, activities, table)
+def _independent(space: np.ndarray, activities: list[str], context: Context) -> list[str]:
+    """ICA on all activities finds those that are independent of the rest."""
+    sources = _ica(
+        space, len(activities), lambda source: independent_activities([source], activities), context
+    )
+    return independent_activities(sources, activities)
+
+
+def _dimensions(space: np.ndarray, activities: list[str], context: Context) -> dict[str, Match]:
+    """ICA on the first principal components finds the dimensions of style."""
+    match = partial(match_dimensions, activities=activities, table=_dimension_table(context))
+    return match(_ica(space, context.options.components, lambda source: match([source]), context))
+
+
+def _ica(space: np.ndarray, most: int, useful: Callable[[Source], object], context: Context) -> list[Source]:
+    rotate = fast_ica if context.options.algorithm == "fastica" else extended_infomax
+    return find_sources(space, most, rotate, context.options.stability, context.settings.seed, useful)
 
 
 def _also_found_a_week_earlier(
@@ -95,7 +104,7 @@ def _also_found_a_week_earlier(
     except UnsupportedError:
         return {}
     earlier, activities = active(everyone), varied(everyone)
-    _, before = _analyse(points(earlier, activities), activities, context)
+    before = _dimensions(points(earlier, activities), activities, context)
     _, now_rows, earlier_rows = np.intersect1d(students["person"], earlier["person"], return_indices=True)
 
     def correlation(name: str) -> float:

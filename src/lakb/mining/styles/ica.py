@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,12 +31,19 @@ class Source:
     """Standardised, for each point."""
     weights: np.ndarray
     """Its column of the mixing matrix: how far each activity moves with it."""
-    stability: float
+    stability: float = 0
     """Its mean correlation with the closest source found in a bootstrap resample."""
 
 
-def find_sources(points: np.ndarray, most: int, rotate: Rotation, stable: float, seed: int) -> list[Source]:
-    """Whiten by PCA, unmix by ICA, and keep the sources that are non-Gaussian and stable.
+def find_sources(
+    points: np.ndarray,
+    most: int,
+    rotate: Rotation,
+    stable: float,
+    seed: int,
+    useful: Callable[[Source], object],
+) -> list[Source]:
+    """Whiten by PCA, unmix by ICA, and keep the sources that are non-Gaussian, useful and stable.
 
     Args:
         points: A row for each student, and a column for each activity.
@@ -44,6 +51,7 @@ def find_sources(points: np.ndarray, most: int, rotate: Rotation, stable: float,
         rotate: The ICA algorithm.
         stable: The least `Source.stability`.
         seed: Draws the starting rotations and the resamples.
+        useful: Whether the caller could name a source. If none is, the bootstrap, which takes longest, is skipped.
     """
     random = np.random.default_rng(seed)
     fitted = sample(points, FIT_SAMPLE, random)
@@ -53,15 +61,18 @@ def find_sources(points: np.ndarray, most: int, rotate: Rotation, stable: float,
     unmixing = whitening @ max(tries, key=lambda rotation: (_contrast(white @ rotation.T) ** 2).sum()).T
 
     sources = standardise(fitted @ unmixing)
-    non_gaussian = _is_non_gaussian(sources)
-    if not non_gaussian.any():
-        return []
-    stability = _bootstrap_stability(fitted, sources, rotate, random)
-
     scores = standardise(points @ unmixing)
     mixing = np.linalg.lstsq(scores, points)[0]
-    kept = np.flatnonzero(non_gaussian & (stability >= stable))
-    return [Source(scores[:, n], mixing[n], float(stability[n])) for n in kept]
+    candidates = {n: Source(scores[:, n], mixing[n]) for n in np.flatnonzero(_is_non_gaussian(sources))}
+    candidates = {n: source for n, source in candidates.items() if useful(source)}
+    if not candidates:
+        return []
+    stability = _bootstrap_stability(fitted, sources, rotate, random)
+    return [
+        replace(source, stability=float(stability[n]))
+        for n, source in candidates.items()
+        if stability[n] >= stable
+    ]
 
 
 def fast_ica(white: np.ndarray, guess: np.ndarray) -> np.ndarray:
