@@ -11,6 +11,7 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -43,7 +44,8 @@ def activity_table(counts, outcomes=None):
 
 def mined(module, counts):
     earlier = {"habits": Findings(handover={"students": activity_table(counts)})}
-    return module.mine(None, Context(Settings(), module.Options(), KNOWLEDGE, earlier))
+    finished = SimpleNamespace(live=False)
+    return module.mine(finished, Context(Settings(), module.Options(), KNOWLEDGE, earlier))
 
 
 def recovered(shape, students, random):
