@@ -15,6 +15,7 @@ from lakb.ontology.terms import LAKB, OWL, RDF, RDFS, SKOS, short
 from lakb.queries import KnowledgeBase
 from lakb.queries.library import named_queries
 from lakb.settings import Settings
+from lakb.settings.moodle import Moodle
 from lakb.settings.reading import ColumnMap, Reading
 from lakb.settings.section import Section
 
@@ -30,12 +31,13 @@ def table(columns, rows):
 
 def commands():
     yield "# Commands"
-    yield "Results go to stdout, and progress and notes to stderr."
+    yield "Results go to stdout, and progress and notes to stderr. Ids match in any letter case."
     statuses = [
         ("0", "Done."),
         ("1", "The graph does not conform to its shapes, or contradicts its ontology."),
         ("2", "A wrong call, or unreadable input. The last build stays as it was."),
         ("3", "A miner failed. The build was finished without its findings for those runs."),
+        ("4", "Some runs were held: their sources have shrunk or cannot be read. The rest were built."),
         ("130", "Interrupted."),
     ]
     yield table(["Exit status", "Meaning"], statuses)
@@ -66,10 +68,18 @@ def settings():
     yield "# Settings"
     yield (
         "Settings come from `--config FILE` or `./lakb.toml`, laid over any `lakb.toml` in a source folder.\n"
+        "That one may set only `reading`, `timezone`, `start`, `marking_days` and `pass_mark`.\n"
         "Options on the command line override them. Paths are relative to the file. An unknown key is an error."
     )
     yield fields(Settings)
-    yield from ("## [reading]", fields(Reading), "## [[reading.tables]]", fields(ColumnMap))
+    yield from (
+        "## [reading]",
+        fields(Reading),
+        "## [[reading.tables]]",
+        fields(ColumnMap),
+        "## [moodle]",
+        fields(Moodle),
+    )
     for miner in map(load_miner, BUILT_IN):
         if miner.options.model_fields:
             yield from (f"## [miners.{miner.name}]", fields(miner.options))

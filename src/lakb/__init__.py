@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from lakb.errors import LakbError, MinerFailedError, NonConformingError
+from lakb.errors import LakbError, MinerFailedError, NonConformingError, RunsHeldError
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -21,6 +21,7 @@ __all__ = [
     "LakbError",
     "MinerFailedError",
     "NonConformingError",
+    "RunsHeldError",
     "build",
     "forget",
     "open",
@@ -37,6 +38,7 @@ def build(
     as_of: date | str | None = None,
     config: Place | None = None,
     force: bool = False,
+    accept_changes: bool = False,
     progress: Callable[[str], None] = lambda stage: None,
     **settings: Any,
 ) -> KnowledgeBase:
@@ -48,6 +50,7 @@ def build(
         as_of: The last day that counts, or "today", which is the default.
         config: The settings file. The default is `./lakb.toml`, if there is one.
         force: Ignore the caches.
+        accept_changes: Take sources that have shrunk since the last build.
         progress: Called with the name of each stage as it starts.
         settings: Any setting, by its name. These override the file's.
     """
@@ -58,10 +61,12 @@ def build(
     from lakb.pipeline.request import request_for
 
     folder = Folder.at(kb)
-    built = build_folder(folder, request_for(folder, sources, as_of, config, settings), force, progress)
+    built = build_folder(
+        folder, request_for(folder, sources, as_of, config, settings), force, progress, accept_changes
+    )
     for note in built.notes:
         warnings.warn(note, stacklevel=2)
-    built.raise_failures()
+    built.raise_if_incomplete()
     return open(folder.path)
 
 
@@ -143,6 +148,6 @@ def forget(student: str, kb: Place | None = None, *, unseen: bool = False) -> No
         unseen: Accept an id that the current build lacks.
     """
     from lakb.kb.folder import Folder
-    from lakb.pipeline.forget import forget_student
+    from lakb.privacy.forget import forget_student
 
     forget_student(Folder.at(kb), student, unseen)

@@ -14,11 +14,21 @@ class NonConformingError(LakbError):
 
     exit_status = 1
 
+    def __init__(self, message: str, nodes: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.nodes = set(nodes)
+
 
 class MinerFailedError(LakbError):
     """A miner raised an error. The build was finished without its findings for those runs."""
 
     exit_status = 3
+
+
+class RunsHeldError(LakbError):
+    """Some runs' sources have shrunk or cannot be read. Those keep their last findings, and the rest were built."""
+
+    exit_status = 4
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -90,12 +90,29 @@ def test_a_snooze_ends_with_the_threshold_and_the_log_survives_rebuilds(kb):
 
 def test_no_answer_comes_back_soon_and_the_next_contact_covers_the_same_actions(kb):
     first = lakb.record(QUIET, kb=kb.folder.path, result="no answer")
-    assert statuses(kb)[QUIET] == "done"
+    assert [(row["status"], row["reason"][:9]) for row in kb.rows("worklist", student=QUIET)] == [
+        ("done", "No answer")
+    ]
     assert statuses(rebuild(kb.folder.path, as_of=day(43)))[QUIET] == "to do"
     assert lakb.record(QUIET, kb=kb.folder.path, result="no-answer") == first
     assert lakb.record(QUIET, kb=kb.folder.path, result="reached") == first
     assert [row["result"] for row in kb.rows("log")] == ["reached", "no-answer", "no-answer"]
-    assert lakb.record(QUIET, kb=kb.folder.path) == ("contact", "R1")
+    assert lakb.record(LEFT, kb=kb.folder.path) == ("contact", "R1")
+
+
+def test_a_further_contact_renews_the_snooze_and_takes_no_second_place(kb):
+    lakb.record(QUIET, kb=kb.folder.path)
+    rebuild(kb.folder.path, as_of=day(45))
+    lakb.record(QUIET, kb=kb.folder.path)
+    assert QUIET not in statuses(rebuild(kb.folder.path, as_of=day(47)))
+    assert not flagged(rebuild(kb.folder.path, as_of=day(56)), student=QUIET)
+
+
+def test_a_contact_that_is_logged_late_covers_only_what_was_needed_then(kb):
+    rebuild(kb.folder.path, as_of=day(11))
+    rebuild(kb.folder.path, as_of=day(24))
+    lakb.record(QUIET, kb=kb.folder.path, on=day(12))
+    assert (QUIET, "gone quiet") in flagged(kb)
 
 
 def test_a_users_rule_can_read_contacts_and_snoozes(kb, tmp_path):
@@ -153,6 +170,11 @@ def test_ids_match_in_any_letter_case_unless_two_differ_only_by_it(tmp_path):
     for attempt in (lakb.record, lakb.forget):
         with pytest.raises(lakb.LakbError, match=r"'AB'.* 'ab'"):
             attempt("Ab", kb=kb.folder.path)
+    for _ in range(2):
+        lakb.forget("ab", kb.folder.path)
+    with pytest.raises(lakb.LakbError, match="ab has been forgotten"):
+        lakb.record("ab", kb=kb.folder.path)
+    assert kb.profile("AB")["student"] == "AB"
 
 
 def test_a_student_in_two_runs_needs_the_run_named(tmp_path):
@@ -193,6 +215,7 @@ def test_the_log_as_csv_reads_back(kb, built, cli, tmp_path):
     lakb.record(QUIET, "check in, offer tutoring", kb.folder.path, by="T", result="reached", note="a, b")
     lakb.record(LEFT, kb=kb.folder.path)
     (tmp_path / "log.csv").write_bytes(cli("query", "log", "--format", "csv", kb=kb).stdout_bytes)
+    assert lakb.record_from(tmp_path / "log.csv", kb.folder.path) == []
     other = shutil.copytree(built.folder.path, tmp_path / "other")
     assert len(lakb.record_from(tmp_path / "log.csv", other)) == 2
     assert [row | {"id": 0} for row in lakb.open(other).rows("log")] == [
@@ -206,6 +229,7 @@ def test_the_log_as_csv_reads_back(kb, built, cli, tmp_path):
         (f"student,result\n{QUIET},reached\nnobody,reached\n", "line 3: There is no student"),
         (f"student,on\n{QUIET},2025-10-01\n{ABSENT},soon\n", "line 3: column 'on'"),
         (f"student,notes\n{QUIET},Rang\n", "Did you mean 'note'"),
+        (f"student,note,\n{QUIET},Rang,and more\n", "no place for the column ''"),
         (f"who,note\n{QUIET},Rang\n", "no column called student"),
     ],
 )

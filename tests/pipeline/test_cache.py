@@ -91,4 +91,4 @@ def test_a_folder_cannot_choose_a_scheduler(tmp_path, monkeypatch, cli, place):
     monkeypatch.setattr("lakb.pipeline.mining.run_on_cluster", lambda *_: pytest.fail("It connected."))
     result = cli("build", "--force", kb=kb)
     assert result.exit_code == 0
-    assert "name it with --scheduler" in result.stderr
+    assert "scheduler" in result.stderr

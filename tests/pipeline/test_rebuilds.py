@@ -149,13 +149,18 @@ def test_a_projects_settings_go_over_the_source_folders_and_none_is_dropped_unsa
     tmp_path, monkeypatch, cli
 ):
     classroom.write(tmp_path / "data")
-    (tmp_path / "data" / "lakb.toml").write_text("minimum_group = 3\ncapacity = 3", encoding="utf-8")
+    (tmp_path / "data" / "lakb.toml").write_text(
+        "pass_mark = 40\nminimum_group = 3\ncapacity = 3", encoding="utf-8"
+    )
     (tmp_path / "lakb.toml").write_text("capacity = 4\nseed = 1", encoding="utf-8")
     monkeypatch.chdir(tmp_path)
-    manifest = classroom.build(tmp_path).now().manifest
-    assert (manifest["minimum_group"], manifest["capacity"]) == (3, 4)
+    kb = classroom.build(tmp_path)
+    assert (kb.now().manifest["minimum_group"], kb.now().manifest["capacity"]) == (10, 4)
+    assert kb.rows("SELECT ?mark { ?run lakb:passMark ?mark }") == [{"mark": 40}]
+    assert "these were ignored: capacity, minimum_group" in cli("build", kb=kb).stderr
     monkeypatch.chdir(tmp_path / "kb")
     assert "`--as-of today` lets it move on" in cli("build", kb=tmp_path / "kb").stderr
     assert (
-        "The last build set seed" in cli("build", "../data", "--only", "standing", kb=tmp_path / "kb").stderr
+        "The last build set capacity, seed"
+        in cli("build", "../data", "--only", "standing", kb=tmp_path / "kb").stderr
     )

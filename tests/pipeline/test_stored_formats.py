@@ -120,7 +120,12 @@ def test_a_folder_of_format_1_takes_contacts_erasures_and_builds(released):
     kb = lakb.open("kb")
     ids = [row["id"] for row in kb.rows("log")]
     first, second = [row["student"] for row in kb.rows("worklist") if row["status"] == "to do"][:2]
-    entry = lakb.record(first, kb="kb")
+    entry = lakb.record(first, kb="kb", result="no-answer")
+    stored = kb.folder.build(kb.now().manifest["build"]) / "knowledge.json"
+    switched_off = "<https://w3id.org/lakb#Snooze> <http://www.w3.org/ns/shacl#deactivated> true ."
+    stored.write_text(
+        json.dumps(json.loads(stored.read_bytes()) | {"turtle": {"a.ttl": switched_off}}), "utf-8"
+    )
     assert [row["status"] for row in kb.rows("worklist", student=first)] == ["done"]
     lakb.forget(second, "kb")
     assert [row["status"] for row in kb.rows("worklist", student=first)] == ["done"]

@@ -75,7 +75,7 @@ def test_an_aggregate_export_holds_no_median_or_resource_of_one_student(tmp_path
     )
     kb = classroom.build(tmp_path, content)
     for secret in ('"23.5"', "medical-extension"):
-        assert secret in exported(kb)
+        assert secret in exported(kb, identified=True)
         assert secret not in exported(kb, aggregate=True)
     assert ask(exported(kb, aggregate=True), "SELECT ?n { ?run lakb:medianEvents ?n }") == [["21"]]
 

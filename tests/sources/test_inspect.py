@@ -41,7 +41,7 @@ def test_json_accounts_for_files_runs_people_and_miners(inspect, tmp_path):
         120,
     ]
     assert (match["people"], match["by_name"], match["unmatched"]) == (2, 1, 1)
-    assert run["miners"]["engagement"] is None
+    assert run["miners"]["standing"] is None
     assert "Add who posted" in run["miners"]["network"]
     assert (result.exit_code, found["error"]) == (0, None)
     assert not (tmp_path / "kb").exists()

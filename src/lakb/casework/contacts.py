@@ -34,7 +34,7 @@ class Contact:
     result: str | None = None
     note: str | None = None
     listed: bool = False
-    """The student had a place on the worklist."""
+    """The student was on the worklist, and not yet done."""
     id: str = field(default_factory=new_id)
 
     def age(self, as_of: date) -> int | None:

@@ -1,12 +1,15 @@
 """The file `casework.sqlite`: its schema, connections and transactions."""
 
+import hmac
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from lakb.casework.erasure import Erasures, damaged_list
 from lakb.errors import LakbError
 
 BUSY_SECONDS = 120
@@ -46,6 +49,10 @@ MIGRATIONS = [
         PRIMARY KEY (build, run, pseudonym)
     ) WITHOUT ROWID;
     """,
+    """
+    CREATE TABLE folder (key_check TEXT, erased INTEGER NOT NULL);
+    INSERT INTO folder VALUES (NULL, 0);
+    """,
 ]
 """Each takes the schema to the next version, which SQLite keeps as `user_version`. Never edit a released one."""
 
@@ -71,14 +78,36 @@ class Casework:
             yield database
             database.commit()
 
-    def erase(self, is_erased: Callable[[str], bool]) -> None:
-        """Delete the rows of erased pseudonyms, and rewrite the file and its WAL so that no trace stays."""
+    def check_key(self, key: bytes) -> None:
+        """Refuse any key but the first that was used here."""
+        check = hmac.digest(key, b"casework", "sha256").hex()
+        with self.writing() as database:
+            database.execute("UPDATE folder SET key_check = ? WHERE key_check IS NULL", [check])
+            if database.execute("SELECT key_check FROM folder").fetchone() != (check,):
+                raise LakbError(
+                    f"{self.path.with_name('key')} is not this knowledge base's key. Restore its own: with another, "
+                    "the contacts, the history and the erasure list would match nobody."
+                )
+
+    def enforce(self, erasures: Erasures) -> None:
+        """Delete the rows of anyone who was forgotten since this file, perhaps a restored one, saw the list."""
+        with self.reading() as database:
+            (seen,) = database.execute("SELECT erased FROM folder").fetchone()
+        if seen > len(erasures.tokens):
+            raise damaged_list(self.path.parent)
+        if seen < len(erasures.tokens):
+            self.delete("pseudonym", erasures.covers)
+            with self.writing() as database:
+                database.execute("UPDATE folder SET erased = max(erased, ?)", [len(erasures.tokens)])
+
+    def delete(self, column: str, is_deleted: Callable[[str], bool]) -> None:
+        """Delete rows by their `pseudonym` or `run`, and rewrite the file and its WAL so that no trace stays."""
         with self._connected() as database:
-            database.create_function("is_erased", 1, is_erased, deterministic=True)
+            database.create_function("is_deleted", 1, cache(is_deleted), deterministic=True)
             database.executescript(
-                """BEGIN IMMEDIATE;
-                DELETE FROM contacts WHERE is_erased(pseudonym);
-                DELETE FROM suggestions WHERE is_erased(pseudonym);
+                f"""BEGIN IMMEDIATE;
+                DELETE FROM contacts WHERE is_deleted({column});
+                DELETE FROM suggestions WHERE is_deleted({column});
                 COMMIT;
                 VACUUM;"""
             )
@@ -104,6 +133,10 @@ class Casework:
                     migrate(database)
                 yield database
         except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", "").startswith(
+                ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
+            ):
+                raise LakbError(f"{self.path} cannot be used just now, and is unchanged: {error}.") from None
             reason = error if self.path.exists() else "it is missing"
             raise LakbError(
                 f"{self.path} cannot be used: {reason}. It holds the contacts, notes and history, so if it is "

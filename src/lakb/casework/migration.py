@@ -6,12 +6,15 @@ killed. The old files are deleted only once the new one is in place and an older
 
 import json
 import logging
+import math
 import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import date
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,12 +22,15 @@ from pyoxigraph import NamedNode, Store
 
 from lakb.casework.contacts import Contact, add_contacts
 from lakb.casework.database import Casework, migrate
+from lakb.casework.erasure import Erasures
 from lakb.casework.ranking import suggestions_in
-from lakb.casework.suggestions import has_build, save_suggestions
+from lakb.casework.suggestions import Suggestion, has_build, save_suggestions
 from lakb.casework.worklist import Policy, listed_in, worklists
 from lakb.errors import LakbError
 from lakb.kb.folder import FORMAT, BusyError, Folder
+from lakb.kb.names import Iris
 from lakb.ontology.graph import Graph
+from lakb.ontology.terms import LAKB
 
 LOG, HISTORY = "log.jsonl", "history.sqlite"
 logger = logging.getLogger(__name__)
@@ -46,7 +52,9 @@ def changing(folder: Folder, create: bool = False, wait: bool = True) -> Iterato
             # The caches of format 1 are pickles.
             shutil.rmtree(folder.cache, ignore_errors=True)
             folder.write_manifest(manifest)
-        yield Casework(folder.casework)
+        (casework := Casework(folder.casework)).check_key(folder.key())
+        casework.enforce(Erasures.of(folder))
+        yield casework
 
 
 def upgrade(folder: Folder) -> None:
@@ -64,7 +72,6 @@ def convert(folder: Folder, target: Path) -> None:
     contacts = list(_logged(folder))
     with TemporaryDirectory(dir=target.parent, prefix="scratch") as scratch:
         draft = Path(scratch, target.name)
-        draft.touch(0o600)
         with closing(sqlite3.connect(draft)) as database:
             migrate(database)
             if (folder.path / HISTORY).exists():
@@ -116,6 +123,17 @@ def _add_current_suggestions(database: sqlite3.Connection, folder: Folder, conta
     # A damaged store answers nothing, and the next build replaces it.
     with suppress(OSError, RuntimeError):
         graph = Graph(Store.read_only(str(folder.build(manifest["build"]) / "store")))
-        suggestions = suggestions_in(graph.store)
+        suggestions = _as_listed(suggestions_in(graph.store), graph, Iris(manifest["base_iri"]))
         lists = worklists(suggestions, contacts, Policy.of(graph, manifest))
         save_suggestions(database, manifest["history"], suggestions, listed_in(lists))
+
+
+def _as_listed(suggestions: list[Suggestion], graph: Graph, iris: Iris) -> list[Suggestion]:
+    """Rank first those whom the old build listed, in its order, so that an upgrade does not change a week's list."""
+    places = {enrolment.value: int(place.value) for enrolment, place in graph.links(LAKB.worklistRank)}
+    ordered = sorted(
+        suggestions,
+        key=lambda each: (each.run, places.get(iris.enrolment(each.run, each.pseudonym), math.inf)),
+    )
+    by_run = groupby(ordered, key=lambda each: each.run)
+    return [replace(each, rank=rank) for _, ranking in by_run for rank, each in enumerate(ranking, 1)]

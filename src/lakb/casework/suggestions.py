@@ -8,6 +8,7 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 
 from lakb.errors import LakbError
 
@@ -113,6 +114,36 @@ def trend(
         [current, as_of, run, pseudonym],
     )
     return [(row[0], _suggestion(row[1:])) for row in rows]
+
+
+def situation_on(
+    database: sqlite3.Connection, day: date, run: str, pseudonym: str
+) -> tuple[dict[str, int], bool] | None:
+    """A student's actions, and whether they were listed, in the last build for that day or before, if it kept them."""
+    row = database.execute(
+        """SELECT actions, listed FROM suggestions WHERE rank IS NOT NULL AND run = ? AND pseudonym = ? AND build = (
+            SELECT build FROM builds WHERE finished AND as_of <= ? ORDER BY as_of DESC, build DESC LIMIT 1
+        )""",
+        [run, pseudonym, day.isoformat()],
+    ).fetchone()
+    return (json.loads(row[0]), bool(row[1])) if row else None
+
+
+def suggestions_for(database: sqlite3.Connection, pseudonym: str) -> list[tuple[str, Suggestion]]:
+    """Every build's suggestions for one student, each with its date."""
+    query = f"SELECT as_of, {_COLUMNS} FROM suggestions JOIN builds USING (build) WHERE pseudonym = ? ORDER BY build"
+    return [(row[0], _suggestion(row[1:])) for row in database.execute(query, [pseudonym])]
+
+
+def last_days(database: sqlite3.Connection) -> dict[str, date]:
+    """For each run, the last day on which a build ranked it or a contact was made in it."""
+    rows = database.execute(
+        """SELECT run, max(day) FROM (
+            SELECT DISTINCT run, as_of AS day FROM suggestions JOIN builds USING (build)
+            UNION ALL SELECT run, made_on FROM contacts
+        ) GROUP BY run"""
+    )
+    return {run: date.fromisoformat(day) for run, day in rows}
 
 
 def _suggestion(row: tuple) -> Suggestion:

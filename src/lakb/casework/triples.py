@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyoxigraph import Literal, NamedNode, Quad
 
-from lakb.casework.contacts import Contact
+from lakb.casework.contacts import NO_ANSWER, Contact
 from lakb.casework.suggestions import Suggestion
 from lakb.casework.worklist import Policy, Worklist, contacts_by_student
 from lakb.kb.names import LOG_ENTRY, Iris
@@ -54,9 +54,12 @@ def describe_contacts(contacts: Iterable[Contact], iris: Iris, as_of: date) -> I
 
 
 def describe_snoozes(graph: Graph, contacts: Iterable[Contact], iris: Iris, policy: Policy) -> Iterator[Quad]:
-    """Mark those of the graph's actions that the contacts have snoozed."""
+    """Mark those of the graph's actions that the contacts have snoozed, and the students who did not answer."""
     for (run, pseudonym), theirs in contacts_by_student(contacts).items():
-        for action in actions_of(graph, NamedNode(iris.enrolment(run, pseudonym))):
+        enrolment = NamedNode(iris.enrolment(run, pseudonym))
+        if theirs[-1].result == NO_ANSWER:
+            yield Quad(enrolment, LAKB.unanswered, Literal(True))
+        for action in actions_of(graph, enrolment):
             if policy.is_snoozed(action.kind, action.priority, theirs):
                 yield Quad(action.node, LAKB.snoozed, Literal(True))
 

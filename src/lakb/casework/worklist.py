@@ -9,6 +9,7 @@ from typing import Any
 
 from lakb.casework.contacts import NO_ANSWER, Contact
 from lakb.casework.suggestions import Suggestion
+from lakb.ontology import load_ontology
 from lakb.ontology.graph import Graph
 from lakb.ontology.terms import LAKB, RDF
 
@@ -31,11 +32,13 @@ class Policy:
     @classmethod
     def of(cls, graph: Graph, manifest: Mapping[str, Any]) -> "Policy":
         """From a build's manifest, and the thresholds in its graph."""
-        days = (float(graph.text(term, RDF.value) or 0) for term in (LAKB.snoozeDays, LAKB.retryDays))
+        # A graph of format 1 lacks the newer threshold.
+        terms = (LAKB.snoozeDays, LAKB.retryDays)
+        days = (
+            float((graph.one(term, RDF.value) or load_ontology().one(term, RDF.value)).value)
+            for term in terms
+        )
         return cls(date.fromisoformat(manifest["as_of"]), manifest["capacity"], *days)
-
-    def places(self, students: int) -> int:
-        return math.ceil(round(self.capacity * students, 6)) if self.capacity < 1 else int(self.capacity)
 
     def is_snoozed(self, kind: str, priority: int, contacts: Iterable[Contact]) -> bool:
         """Whether a recent one of a student's contacts covers this action, which is no more urgent than then."""
@@ -83,6 +86,11 @@ def worklists(
     return {run: _worklist(ranking, by_student, policy) for run, ranking in rankings.items()}
 
 
+def places(capacity: float, students: int) -> int:
+    """How many places a run with so many current students has."""
+    return math.ceil(round(capacity * students, 6)) if capacity < 1 else int(capacity)
+
+
 def listed_in(lists: Mapping[str, Worklist]) -> set[tuple[str, str]]:
     """The run and pseudonym of everyone who has a place."""
     return {(run, pseudonym) for run, worklist in lists.items() for pseudonym in worklist.statuses}
@@ -114,6 +122,6 @@ def _worklist(
         elif unmet:
             # Their rank rests on a need that has been met, so they wait behind the others.
             later.append(student.pseudonym)
-    queue, free = first + later, max(policy.places(len(ranking)) - len(kept), 0)
+    queue, free = first + later, max(places(policy.capacity, len(ranking)) - len(kept), 0)
     listed = {*kept, *queue[:free]}
     return Worklist({who: status for who, status in statuses.items() if who in listed}, len(queue[free:]))

@@ -23,7 +23,7 @@ NAMED_RUNS = 3
 @click.command("build")
 @click.argument("sources", nargs=-1)
 @click.option("--as-of", metavar="DATE", help="The last day that counts, or `today`. [default: today]")
-@click.option("--run", "runs", multiple=True, help="Only this run. May be repeated.")
+@click.option("--run", "runs", multiple=True, help="Only this run, or `all`. May be repeated.")
 @click.option("--only", metavar="MINER,...", help="Only these miners and those that they build on, or `all`.")
 @click.option(
     "--rules", multiple=True, type=options.PATH, help="Your own .ttl or .rq file, or a folder of them."
@@ -39,6 +39,7 @@ NAMED_RUNS = 3
     "--dry-run", is_flag=True, help="Show whom the rules would match in the last build, and change nothing."
 )
 @click.option("--force", is_flag=True, help="Ignore the caches.")
+@click.option("--accept-changes", is_flag=True, help="Take sources that have shrunk since the last build.")
 @options.config
 @options.kb
 def command(
@@ -47,6 +48,7 @@ def command(
     only: str | None,
     dry_run: bool,
     force: bool,
+    accept_changes: bool,
     config: Path | None,
     kb: Path | None,
     **settings: Any,
@@ -63,20 +65,22 @@ def command(
     miners = only and [name.strip() for name in only.split(",") if name.strip()]
     request = request_for(folder, sources, as_of, config, options.given(only=miners, **settings))
     if not dry_run:
-        build_and_report(folder, request, force)
+        build_and_report(folder, request, force, accept_changes)
         return
     if sources or as_of:
         raise click.UsageError(
             "A dry run uses the last build's findings, so it takes no sources and no date."
         )
-    from lakb.pipeline.dry_run import COLUMNS, try_rules
+    from lakb.project.dry_run import COLUMNS, try_rules
 
-    trial = try_rules(folder, request.settings)
-    table(COLUMNS, trial.rows)
-    note(*trial.notes, "Nothing was changed.")
+    matches = try_rules(folder, request.settings)
+    table(COLUMNS, matches.rows)
+    note(*matches.notes, "Nothing was changed.")
 
 
-def build_and_report(folder: Folder, request: Request, force: bool = False) -> None:
+def build_and_report(
+    folder: Folder, request: Request, force: bool = False, accept_changes: bool = False
+) -> None:
     """Build with progress, and close with what ran, what was skipped and why."""
     from lakb.pipeline.build import build_folder
     from lakb.pipeline.executor import collect_less
@@ -86,7 +90,11 @@ def build_and_report(folder: Folder, request: Request, force: bool = False) -> N
     began = time.perf_counter()
     note(*(f"Settings: {file}" for file in request.settings_files))
     built = build_folder(
-        folder, request, force, lambda stage: note(f"{time.perf_counter() - began:5.1f} s  {stage}")
+        folder,
+        request,
+        force,
+        lambda stage: note(f"{time.perf_counter() - began:5.1f} s  {stage}"),
+        accept_changes,
     )
     if not built.changed:
         note(f"Nothing has changed: {folder.path} is up to date as of {request.as_of}.")
@@ -102,7 +110,7 @@ def build_and_report(folder: Folder, request: Request, force: bool = False) -> N
         *_miners(snapshot.rows("miners")),
         *(line for text in built.notes for line in f"Note: {text}".split("\n")),
     )
-    built.raise_failures()
+    built.raise_if_incomplete()
 
 
 def _miners(rows: list[dict[str, Any]]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from lakb.cli.output import note
 @options.kb
 def command(folder: Path, kb: Path | None) -> None:
     """Write settings, and a commented example of a class, a rule, a shape and a query."""
-    from lakb.pipeline.project import start_project
+    from lakb.project import start_project
 
     written = start_project(folder)
     note(*(f"{'Wrote' if new else 'Kept '} {file}" for file, new in written.items()))

@@ -13,7 +13,7 @@ from lakb.errors import LakbError
 from lakb.text import counted
 
 if TYPE_CHECKING:
-    from lakb.pipeline.inspection import Inspection
+    from lakb.project.inspection import Inspection
 
 NAMED_RUNS = 3
 
@@ -44,8 +44,8 @@ def command(
     matched between files, and which miners have their input. Ends with status 2 if a build would stop.
     """
     from lakb.kb.folder import Folder
-    from lakb.pipeline.inspection import inspect_sources
     from lakb.pipeline.request import request_for
+    from lakb.project.inspection import inspect_sources
     from lakb.sources.rejected import write_rejected
 
     folder = Folder.at(kb)

@@ -1,9 +1,11 @@
-"""Print results to stdout and notes to stderr. No text from a source can steer the terminal."""
+"""Print results to stdout and notes to stderr. Control characters from a source never reach a terminal."""
 
+import io
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
 
 import click
 
@@ -27,6 +29,17 @@ def say_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=1, default=str, allow_nan=False))
 
 
+@contextmanager
+def binary_stdout() -> Iterator[IO[bytes]]:
+    """For a file format. A pipe gets its exact bytes, and a terminal gets control characters as escapes."""
+    if not sys.stdout.isatty():
+        yield sys.stdout.buffer
+        return
+    yield (buffer := io.BytesIO())
+    for line in buffer.getvalue().decode(errors="replace").rstrip("\n").split("\n"):
+        click.echo("\t".join(map(printable, line.removesuffix("\r").split("\t"))))
+
+
 def shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.3f}".rstrip("0").rstrip(".") if abs(value) >= 0.01 else f"{value:.2g}"
@@ -46,7 +59,7 @@ def wrapped(start: str, text: str) -> list[str]:
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Aligned columns. The last one wraps."""
-    cells = [list(columns), *([shown(value) for value in row] for row in rows)]
+    cells = [list(map(printable, columns)), *([shown(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     if not widths:
         return

@@ -49,7 +49,8 @@ def _enrolment(enrolment: dict[str, Any], brief: bool) -> Iterator[str]:
     if enrolment["current"] or enrolment["actions"]:
         yield from ("", "  Actions" if enrolment["actions"] else "  No action is called for.")
     for first, *related in _merged(enrolment["actions"]):
-        when = "done recently" if first["snoozed"] else PRIORITIES[first["priority"]]
+        done = "tried, no answer" if enrolment["unanswered"] else "done recently"
+        when = done if first["snoozed"] else PRIORITIES[first["priority"]]
         reasons = " ".join(action["reason"] for action in (first, *related))
         yield from wrapped("    - ", f"{first['action'].capitalize()} ({when}). {reasons}")
     yield from _section("Done", [(entry["on"], contact_text(entry)) for entry in enrolment["log"]])

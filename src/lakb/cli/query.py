@@ -1,13 +1,12 @@
 """`lakb query`."""
 
 import signal
-import sys
 from pathlib import Path
 
 import click
 
 from lakb.cli import options
-from lakb.cli.output import note, table
+from lakb.cli.output import binary_stdout, note, table
 
 ABOUT_TODAY = ("worklist", "ranking", "actions")
 FREE_TEXT = ("reason", "note")
@@ -42,7 +41,8 @@ def command(
     base = lakb.open(kb)
     found = base.find(query)
     if show:
-        click.echo(found.text)
+        with binary_stdout() as stream:
+            stream.write(f"{found.text}\n".encode())
         return
     # The engine never returns to Python during a query, so only the system's own handler can stop it.
     previous = signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -58,7 +58,8 @@ def command(
             )
             note(*([] if rows else ["No rows."]))
         else:
-            write_results(results, form, sys.stdout.buffer)
+            with binary_stdout() as stream:
+                write_results(results, form, stream)
     finally:
         signal.signal(signal.SIGINT, previous)
     note(*base.now().notes_on(found))

@@ -49,7 +49,9 @@ def command(
         if given := options.given(**details):
             raise click.UsageError(f"--undo takes no --{min(given)}.")
         lakb.undo(entry, kb)
-        output.note(f"Took back the entry {entry}.")
+        output.note(
+            f"Took back the entry {entry}. If a build has copied it into the graph, the next one removes it."
+        )
     elif table is not None:
         from lakb.recording.resolver import ContactRequest
         from lakb.recording.table import record_table

@@ -1,12 +1,11 @@
 """`lakb report`."""
 
-import sys
 from pathlib import Path
 
 import click
 
 from lakb.cli import options
-from lakb.cli.output import note
+from lakb.cli.output import binary_stdout, note
 
 
 @click.command("report")
@@ -23,7 +22,8 @@ def command(output: Path, run: str | None, student: str | None, pseudonymous: bo
 
     html = report(Folder.at(kb), run, student, pseudonymous).encode()
     if output == Path("-"):
-        sys.stdout.buffer.write(html)
+        with binary_stdout() as stream:
+            stream.write(html)
         return
     with private_file(output) as stream:
         stream.write(html)

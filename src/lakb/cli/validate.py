@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lakb.cli import options
-from lakb.cli.output import say
+from lakb.cli.output import binary_stdout, say
 from lakb.errors import NonConformingError
 
 
@@ -35,13 +35,14 @@ def command(
 
     if ontology:
         from lakb.kb.folder import Folder
-        from lakb.pipeline.project import check_extension
+        from lakb.project import check_extension
 
         say(check_extension(Folder.at(kb), config, [*files, *shapes]))
         return
     report = lakb.open(kb).validate([*files, *shapes])
     if form == "turtle":
-        click.echo(report.turtle.encode())
+        with binary_stdout() as stream:
+            stream.write(f"{report.turtle}\n".encode())
     else:
         say(*str(report).split("\n"))
     click.get_current_context().exit(0 if report.conforms else NonConformingError.exit_status)

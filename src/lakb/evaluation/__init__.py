@@ -10,14 +10,15 @@ from tempfile import TemporaryDirectory
 
 from threadpoolctl import threadpool_limits
 
+from lakb.casework.erasure import Erasures
 from lakb.errors import LakbError
 from lakb.evaluation import figures, lists, mastery, risk
 from lakb.evaluation.figures import Row
 from lakb.evaluation.past import Past
-from lakb.kb.erasure import Erasures
 from lakb.kb.folder import Folder
 from lakb.mining.learning_graph.metrics import NO_EXTRA, has_torch
 from lakb.pipeline.build import build_folder
+from lakb.pipeline.last_build import last_build
 from lakb.pipeline.request import Request
 from lakb.queries import KnowledgeBase
 from lakb.sources import read_sources
@@ -51,8 +52,14 @@ def reading(folder: Folder, request: Request) -> Iterator[Past]:
     erasures = Erasures.if_any(folder)
     with TemporaryDirectory() as scratch, threadpool_limits(1):
         files = request.files_without_building(Path(scratch), erasures.among)
-        catalogue = read_sources(files, request.settings, Path(scratch, "records"), erasures.among)
-        yield Past.of(catalogue, request.as_of, partial(_build, request, erasures, Path(scratch)))
+        catalogue = read_sources(
+            files, request.settings, Path(scratch, "records"), erasures.among, last=last_build(folder)
+        )
+        yield Past.of(
+            catalogue,
+            request.as_of,
+            partial(_build, replace(request, names_from=folder), erasures, Path(scratch)),
+        )
 
 
 def _build(request: Request, erasures: Erasures, scratch: Path, as_of: date) -> KnowledgeBase:
@@ -61,11 +68,11 @@ def _build(request: Request, erasures: Erasures, scratch: Path, as_of: date) -> 
     if erasures.tokens and not folder.path.exists():
         with folder.writing(create=True):
             folder.write("key", erasures.key.hex())
-            erasures.add(folder, [])
+            Erasures(folder, erasures.tokens).add([])
     # A URL is not fetched again: it has a mirror, or `files_without_building` has fetched it into `scratch`.
     sources = [path if path.exists() else scratch / path.name for path in request.sources]
     earlier = replace(request, sources=sources, urls={}, as_of=as_of, date_asked=as_of.isoformat())
-    build_folder(folder, earlier, False, lambda stage: None).raise_failures()
+    build_folder(folder, earlier, False, lambda stage: None, accept_changes=True).raise_if_incomplete()
     return KnowledgeBase(folder)
 
 

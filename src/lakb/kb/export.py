@@ -5,18 +5,19 @@ Nothing is exported unless the ontology marks it as shareable, so a new term is 
 
 from collections.abc import Iterable
 from itertools import chain
-from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse, serialize
 
 from lakb.kb.aggregate import individual, without_individuals
+from lakb.kb.folder import Folder
 from lakb.kb.names import ENROLMENT, LOG_ENTRY, PERSON, segment
 from lakb.kb.owl_rl import TYPE
 from lakb.kb.triples import SUBJECTS_PSEUDONYM, O, P, S, everything, frame_of, ntriples, scan, together
 from lakb.ontology import Ontology, ontology_of
 from lakb.ontology.terms import (
+    ATTR,
     DCAT,
     DCTERMS,
     LAKB,
@@ -29,21 +30,28 @@ from lakb.ontology.terms import (
     WORKLIST_TERMS,
     XSD,
 )
+from lakb.redaction.graph import Withheld, redact
+
+MARKS = [LAKB.shareable, LAKB.shareableInAggregate]
 
 
 def exported(
-    build: Path, manifest: dict[str, Any], scope: str, run: str | None = None, casework: Iterable[Quad] = ()
+    folder: Folder,
+    manifest: dict[str, Any],
+    scope: str,
+    run: str | None = None,
+    casework: Iterable[Quad] = (),
 ) -> pl.DataFrame:
     """A build's triples for an export.
 
     Args:
-        build: The build's folder.
-        manifest: Its date and settings.
+        folder: The knowledge base.
+        manifest: The build's.
         scope: identified, pseudonymous or aggregate.
         run: Only this run.
         casework: The contacts and worklists as they now stand, for an identified export.
     """
-    base = manifest["base_iri"]
+    base, build = manifest["base_iri"], folder.build(manifest["build"])
     if scope == "identified":
         is_log_entry = S.str.contains(
             f"^<{pl.escape_regex(base)}run/[^/]+/{ENROLMENT}[^/]+/{LOG_ENTRY}[^/]+$"
@@ -60,7 +68,11 @@ def exported(
     if run is not None:
         triples = _of_run(triples, base, run)
     if scope == "aggregate":
+        triples = _without_private_attributes(triples, scan(build / "facts.parquet"), ontology)
         triples = without_individuals(triples, ontology, base, manifest["minimum_group"]).lazy()
+    if scope != "identified":
+        withheld = Withheld.of(scan(build / "facts.parquet"))
+        triples = redact(triples.collect(), withheld, base, folder.key(), keep=[str(LAKB.personId)]).lazy()
     chosen = (
         triples.collect()
         .sort("s", P != TYPE, "p", "o")
@@ -81,7 +93,7 @@ def write_export(triples: pl.DataFrame, stream: IO[bytes], form: RdfFormat) -> N
 def _shareable(
     triples: pl.LazyFrame, derived: pl.LazyFrame, ontology: Ontology, base: str, aggregate: bool
 ) -> pl.LazyFrame:
-    marks = [LAKB.shareable, LAKB.shareableInAggregate] if aggregate else [LAKB.shareable]
+    marks = MARKS if aggregate else [LAKB.shareable]
     terms = {term for mark in marks for term in ontology.subjects(mark, Literal(True))}
     allowed = [str(term) for term in terms]
     # What a private rule derives could tell what it read, whatever properties it uses to say so.
@@ -107,6 +119,22 @@ def _shareable(
         q for quads in ontology.own.values() for q in quads if q.subject in terms and q.predicate in described
     ]
     return pl.concat([data, pseudonyms, frame_of([*ontology.shipped, *own]).lazy()])
+
+
+def _without_private_attributes(
+    triples: pl.LazyFrame, facts: pl.LazyFrame, ontology: Ontology
+) -> pl.LazyFrame:
+    """Leave out the association rules that name an attribute which the user has not marked as shareable."""
+    allowed = [str(term) for mark in MARKS for term in ontology.subjects(mark, Literal(True))]
+    labels = facts.filter(S.str.starts_with(f"<{ATTR.iri}"), ~S.is_in(allowed), p=str(RDFS.label)).collect()[
+        "o"
+    ]
+    items = [label[1:-1] + ending for label in labels.unique() for ending in ("=", " (attribute)=")]
+    sides = triples.filter(
+        P.is_in([str(LAKB.antecedent), str(LAKB.consequent)]),
+        O.str.contains_any(pl.lit(pl.Series(items, dtype=pl.String)).implode()),
+    )
+    return triples.join(sides, on="s", how="anti")
 
 
 def _of_run(triples: pl.LazyFrame, base: str, run: str) -> pl.LazyFrame:

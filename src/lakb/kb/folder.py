@@ -86,7 +86,9 @@ class Folder:
                 f"{self.path} is not a knowledge base. Run `lakb build` or `lakb demo`."
             ) from None
         except (ValueError, KeyError, TypeError):
-            raise LakbError(f"{file} is damaged, or is not a knowledge base's manifest.") from None
+            raise LakbError(
+                f"{file} is damaged, or is not a knowledge base's manifest. Run `lakb build`."
+            ) from None
         if version > FORMAT:
             raise LakbError(
                 f"{self.path} has format {version}, and this lakb reads up to {FORMAT}. Upgrade lakb."
@@ -150,7 +152,7 @@ class Folder:
         """
         from filelock import FileLock, Timeout
 
-        if create and not (self.path / "manifest.json").exists():
+        if create and self._lacks_manifest():
             self._make()
         else:
             self.manifest()
@@ -163,7 +165,7 @@ class Folder:
             logger.warning("Another lakb is writing to %s. Waiting for it to finish.", self.path)
             held = lock.acquire()
         with held:
-            if not (self.path / "manifest.json").exists():
+            if self._lacks_manifest():
                 # The migration makes the casework file, from a restored backup of format 1 if there is one.
                 self.switch({"build": 0, "migrating": True})
             if not self.manifest()["build"] and not (self.path / "key").exists():
@@ -171,17 +173,23 @@ class Folder:
             self._tidy()
             self.scratch.mkdir(exist_ok=True)
             try:
-                yield
-            except Exception as error:
-                # Polars reports a failed write, like a damaged file, as an error of its own.
-                if str(error).startswith("parquet: "):
-                    raise LakbError(
-                        f"A file in {self.path} could not be written or read back. If the disk is not full, "
-                        f"run `lakb build --force`. ({error})"
-                    ) from None
-                raise
+                with self.naming_damage():
+                    yield
             finally:
                 self._tidy()
+
+    @contextmanager
+    def naming_damage(self) -> Iterator[None]:
+        """Polars reports a failed write, like a damaged file, as an error of its own."""
+        try:
+            yield
+        except Exception as error:
+            if not str(error).startswith("parquet: "):
+                raise
+            raise LakbError(
+                f"A file in {self.path} could not be written or read back. If the disk is not full, "
+                f"run `lakb build --force`. ({error})"
+            ) from None
 
     def _checksum(self, number: int) -> str:
         """Of the names, sizes and times of a build's files."""
@@ -190,8 +198,21 @@ class Folder:
         states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         return key_of(states)
 
+    def _has_own_files(self) -> bool:
+        return (self.path / "key").is_file() and (self.path / "last-build.json").is_file()
+
+    def _lacks_manifest(self) -> bool:
+        """A damaged one counts as missing where the user's own files are there, from which a build can start."""
+        try:
+            json.loads((self.path / "manifest.json").read_bytes())["build"]
+        except (FileNotFoundError, NotADirectoryError):
+            return True
+        except (ValueError, KeyError, TypeError):
+            return self._has_own_files()
+        return False
+
     def _make(self) -> None:
-        restored = (self.path / "key").is_file() and (self.path / "last-build.json").is_file()
+        restored = self._has_own_files()
         others = {path.name for path in self.path.glob("*") if path.suffix != DRAFT_SUFFIX} - {"lock"}
         # A build that started at the same moment may have made the knowledge base meanwhile.
         if self.path.is_file() or (others and not restored and "manifest.json" not in others):

@@ -111,7 +111,8 @@ class Reasoner:
             if len(both := self._members(one).join(self._members(other), on="s")):
                 raise NonConformingError(
                     f"{both['s'][0]} is both a {self.ontology.label(one)!r} and a "
-                    f"{self.ontology.label(other)!r}, which the ontology says nothing can be."
+                    f"{self.ontology.label(other)!r}, which the ontology says nothing can be.",
+                    both["s"],
                 )
         new, facts.new = facts.new, []
         return together(new)

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from lakb.ontology.rules import Rule
 from lakb.ontology.terms import LAKB, PREFIXES, SH
 
 MAX_ROUNDS = 30
+MAX_TERM_BYTES = 100_000
 MAX_DERIVED_PER_FACT = 2
 MIN_DERIVED_LIMIT = 200_000
 
@@ -27,9 +29,18 @@ _TARGETS = (SH.targetClass, SH.targetNode, SH.targetSubjectsOf, SH.targetObjects
 
 
 def apply_rules(
-    store: Store, rules: Sequence[Rule], ontology: Ontology, reasoner: Reasoner, scratch: Path, facts: int
+    store: Store,
+    rules: Sequence[Rule],
+    ontology: Ontology,
+    reasoner: Reasoner,
+    scratch: Path,
+    facts: int,
+    guard: Callable[[str], AbstractContextManager] = nullcontext,
 ) -> pl.DataFrame:
-    """Add what the rules derive to a store of `facts` triples, and return it with each triple's `rule`."""
+    """Add what the rules derive to a store of `facts` triples, and return it with each triple's `rule`.
+
+    Each rule runs inside `guard`, which is told its name.
+    """
     budget = max(MAX_DERIVED_PER_FACT * facts, MIN_DERIVED_LIMIT)
     inputs = {rule: {f"<{iri}>" for iri in rule.reads()} for rule in rules}
     derived = [together([]).with_columns(rule=pl.lit(None, pl.String))]
@@ -49,7 +60,16 @@ def apply_rules(
         for _, same_order in groupby(rules, key=lambda rule: rule.order[0]):
             for rule in filter(due.__contains__, same_order):
                 due.remove(rule)
-                if len(triples := _fire(rule, store, ontology, scratch, budget)):
+                with guard(f"Rule {rule.name!r}"):
+                    triples = _fire(rule, store, ontology, scratch, budget)
+                if len(triples):
+                    if (
+                        triples.select(pl.max_horizontal(pl.all().str.len_bytes().max())).item()
+                        > MAX_TERM_BYTES
+                    ):
+                        raise LakbError(
+                            f"Rule {rule.name!r} makes a text of more than {MAX_TERM_BYTES:,} bytes."
+                        )
                     budget -= len(triples)
                     add(triples, rule)
                     reasoner.tell(triples.lazy())

@@ -46,9 +46,15 @@ class Report:
     """The report as SHACL defines it."""
 
     @property
+    def nodes_at_fault(self) -> set[str]:
+        """Warnings and notes do not count."""
+        return {
+            violation.node for violation in self.violations if violation.severity not in ("Warning", "Info")
+        }
+
+    @property
     def conforms(self) -> bool:
-        """Warnings and notes do not count against it."""
-        return all(violation.severity in ("Warning", "Info") for violation in self.violations)
+        return not self.nodes_at_fault
 
     def __str__(self) -> str:
         kinds = Counter((violation.severity, violation.problem) for violation in self.violations)

@@ -41,7 +41,7 @@ class Namespace:
 
 LAKB, ATTR, RDF, RDFS, OWL, XSD, SKOS, SH, PROV, MLS, DCAT, DCTERMS, VOID = map(Namespace, PREFIXES)
 
-WORKLIST_TERMS = (LAKB.worklistRank, LAKB.worklistStatus, LAKB.waiting, LAKB.snoozed)
+WORKLIST_TERMS = (LAKB.worklistRank, LAKB.worklistStatus, LAKB.waiting, LAKB.snoozed, LAKB.unanswered)
 """The properties that depend on contacts, beside those of the log entries themselves."""
 
 

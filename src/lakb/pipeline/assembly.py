@@ -1,9 +1,12 @@
 """From a build's facts to its whole graph: infer, apply the rules, rank and validate."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import polars as pl
@@ -20,12 +23,13 @@ from lakb.kb.names import Iris
 from lakb.kb.owl_rl import TYPE, Reasoner
 from lakb.kb.shacl_rules import apply_rules
 from lakb.kb.triples import GIVEN, everything, frame_of, scan
-from lakb.kb.validation import validate_triples
+from lakb.kb.validation import Report, validate_triples
 from lakb.ontology import Knowledge, load_ontology, save_knowledge
 from lakb.ontology.graph import Graph
 from lakb.ontology.rules import compile_rules
-from lakb.ontology.terms import ATTR, LAKB, PREFIXES, RDF, XSD
+from lakb.ontology.terms import ATTR, LAKB, PREFIXES, RDF, SH, XSD
 from lakb.ontology.unknown_terms import check_terms
+from lakb.pipeline.rule_limits import Guard, with_limits
 from lakb.queries.library import named_queries
 
 MOST_IN_MEMORY = 10_000_000
@@ -52,12 +56,14 @@ class Assembler:
     Its methods work on a build's folder, which holds `facts.parquet` to begin with.
     """
 
-    def __init__(self, knowledge: Knowledge, thresholds: dict[str, float]) -> None:
-        self.knowledge, self.thresholds = knowledge, thresholds
+    def __init__(self, knowledge: Knowledge, thresholds: dict[str, float], checking: bool = True) -> None:
+        """An erasure is not `checking` for unknown terms, since an older build may name one that has gone."""
+        self.knowledge, self.thresholds, self.checking = knowledge, thresholds, checking
         named_queries(knowledge.queries)
         self.ontology = load_ontology(knowledge.turtle, thresholds)
         self.rules = compile_rules(self.ontology)
-        check_terms(self.ontology, self.rules, knowledge.queries)
+        if checking:
+            check_terms(self.ontology, self.rules, knowledge.queries)
         self.reasoner = Reasoner(self.ontology)
 
     def infer(self, build: Path, contacts: Sequence[Contact], manifest: Mapping[str, Any]) -> None:
@@ -67,6 +73,7 @@ class Assembler:
         log = describe_contacts(contacts, Iris(manifest["base_iri"]), date.fromisoformat(manifest["as_of"]))
         capacity = (LAKB.Worklist, LAKB.capacity, Literal(f"{manifest['capacity']:f}", datatype=XSD.decimal))
         stated = frame_of([*self.ontology.stored, *log, capacity]).unique(maintain_order=True)
+        self.reasoner = Reasoner(self.ontology)
         self.reasoner.tell(pl.concat([facts, stated.lazy()]))
         stated.write_parquet(build / "stated.parquet")
         self.reasoner.infer().write_parquet(build / "inferred.parquet")
@@ -76,18 +83,38 @@ class Assembler:
         self, build: Path, contacts: Sequence[Contact], manifest: Mapping[str, Any], scratch: Path
     ) -> Ranked:
         """Write what the rules derive, with the rankings and the worklists as they now stand."""
+        if not any(self.ontology.file_of(rule.shape) or rule.reads_anything for rule in self.rules):
+            return self._derive(build, contacts, manifest, scratch, nullcontext)
+        call = partial(_derive_apart, self.knowledge, self.thresholds, build, contacts, manifest, scratch)
+        return with_limits(call, _size(everything(build, GIVEN)), scratch)
+
+    def _derive(
+        self,
+        build: Path,
+        contacts: Sequence[Contact],
+        manifest: Mapping[str, Any],
+        scratch: Path,
+        guard: Guard,
+    ) -> Ranked:
         graph, iris = everything(build, GIVEN), Iris(manifest["base_iri"])
         policy = Policy.of(self.ontology, manifest)
         read = self._what_rules_read(graph)
-        size, size_read = (frame.select(pl.len()).collect().item() for frame in (graph, read))
-        store = Store(scratch / "rules" if size_read > MOST_IN_MEMORY else None)
+        store = Store(mkdtemp(dir=scratch) if _size(read) > MOST_IN_MEMORY else None)
         fill(store, read, scratch)
 
+        apply = partial(
+            apply_rules,
+            ontology=self.ontology,
+            reasoner=self.reasoner,
+            scratch=scratch,
+            facts=_size(graph),
+            guard=guard,
+        )
         early = [rule for rule in self.rules if rule.order[0] < SNOOZE_ORDER]
-        derived = [apply_rules(store, early, self.ontology, self.reasoner, scratch, size)]
+        derived = [apply(store, early)]
         if len(early) < len(self.rules) or any(LAKB.snoozed.value in rule.reads() for rule in early):
             store.extend(list(describe_snoozes(Graph(store), contacts, iris, policy)))
-            derived.append(apply_rules(store, self.rules, self.ontology, self.reasoner, scratch, size))
+            derived.append(apply(store, self.rules))
 
         suggestions = ranking.suggestions_in(store)
         lists = worklists(suggestions, contacts, policy)
@@ -106,9 +133,13 @@ class Assembler:
 
     def validate(self, build: Path, scratch: Path) -> list[str]:
         """Raise unless the graph conforms. Gives the shapes' warnings."""
-        report = validate_triples(everything(build), self.ontology.store, scratch)
+        if any(quad.predicate in (SH.select, SH.ask) for own in self.ontology.own.values() for quad in own):
+            call = partial(_validate_apart, self.knowledge, self.thresholds, build, scratch)
+            report = with_limits(call, _size(everything(build)), scratch)
+        else:
+            report = validate_triples(everything(build), self.ontology.store, scratch)
         if not report.conforms:
-            raise NonConformingError(f"{report}\nThe knowledge base was left as it was.")
+            raise NonConformingError(str(report), report.nodes_at_fault)
         return [str(report)] if report.violations else []
 
     def _what_rules_read(self, graph: pl.LazyFrame) -> pl.LazyFrame:
@@ -120,10 +151,28 @@ class Assembler:
         return graph.filter(pl.col("p").is_in(terms), (pl.col("p") != TYPE) | pl.col("o").is_in(terms))
 
     def _check_attributes(self, facts: pl.LazyFrame) -> None:
-        if self.ontology.own:
+        if self.checking and self.ontology.own:
             terms = facts.select(pl.col("p").unique()).collect()["p"]
             attributes = [term[1:-1] for term in terms if term.startswith(f"<{ATTR.iri}")]
             check_terms(self.ontology, self.rules, attributes=attributes)
+
+
+def _derive_apart(knowledge: Knowledge, thresholds: dict[str, float], build: Path, *arguments: Any) -> Ranked:
+    assembler = Assembler(knowledge, thresholds, checking=False)
+    assembler.reasoner.tell(everything(build, GIVEN))
+    assembler.reasoner.infer()
+    return assembler._derive(build, *arguments)
+
+
+def _validate_apart(
+    knowledge: Knowledge, thresholds: dict[str, float], build: Path, scratch: Path, guard: Guard
+) -> Report:
+    with guard("A SPARQL constraint"):
+        return validate_triples(everything(build), load_ontology(knowledge.turtle, thresholds).store, scratch)
+
+
+def _size(triples: pl.LazyFrame) -> int:
+    return triples.select(pl.len()).collect().item()
 
 
 def _hide_private_actions(store: Store) -> bool:

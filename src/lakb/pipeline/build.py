@@ -2,37 +2,35 @@
 
 import logging
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lakb.casework.contacts import Contact, contacts_key, read_contacts
+from lakb.casework.erasure import Erasures
 from lakb.casework.migration import changing
 from lakb.casework.suggestions import has_build
-from lakb.errors import MinerFailedError
-from lakb.kb.erasure import Erasures
+from lakb.errors import LakbError, MinerFailedError, NonConformingError
 from lakb.kb.folder import Folder
-from lakb.kb.names import Names
+from lakb.kb.names import Iris, Names
 from lakb.kb.writer import Writer
 from lakb.keys import key_of
 from lakb.mining import load_miners
 from lakb.ontology import Knowledge, read_knowledge
 from lakb.ontology.terms import LAKB
 from lakb.pipeline.assembly import Assembler
-from lakb.pipeline.cache import Cache
 from lakb.pipeline.facts import FactsFile
 from lakb.pipeline.finish import Progress, finish
-from lakb.pipeline.forget import purge
-from lakb.pipeline.last_build import last_build
-from lakb.pipeline.mining import Mining, SurveyedInstitution, contexts_for
+from lakb.pipeline.intake import Intake, take_in
+from lakb.pipeline.mining import Mining, contexts_for
+from lakb.pipeline.purging import purge_people
 from lakb.pipeline.request import Request
-from lakb.pipeline.survey import survey_runs
 from lakb.pipeline.version import code_version, knowledge_version
-from lakb.queries import KnowledgeBase
-from lakb.queries.snapshot import Snapshot
+from lakb.queries.snapshot import Snapshot, open_snapshot
 from lakb.queries.staleness import stale_notes
 from lakb.records.findings import Skipped
-from lakb.sources import read_sources, remote
+from lakb.sources import remote
 from lakb.sources.catalogue import Catalogue
+from lakb.sources.faults import Fault
 from lakb.sources.files import SourceFile, find_files
 from lakb.sources.rejected import write_rejected
 
@@ -44,15 +42,17 @@ logger = logging.getLogger(__name__)
 class Built:
     changed: bool
     notes: list[str] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-    """The lines of the error to raise, if any miner failed."""
+    errors: list[LakbError] = field(default_factory=list)
+    """Of held runs and failed miners, which do not stop a build."""
 
-    def raise_failures(self) -> None:
-        if self.failures:
-            raise MinerFailedError("\n".join(self.failures))
+    def raise_if_incomplete(self) -> None:
+        if self.errors:
+            raise type(self.errors[0])("\n".join(map(str, self.errors)))
 
 
-def build_folder(folder: Folder, request: Request, force: bool, progress: Progress) -> Built:
+def build_folder(
+    folder: Folder, request: Request, force: bool, progress: Progress, accept_changes: bool = False
+) -> Built:
     """Build the knowledge base, unless nothing has changed.
 
     Args:
@@ -60,22 +60,24 @@ def build_folder(folder: Folder, request: Request, force: bool, progress: Progre
         request: The sources, date and settings.
         force: Ignore the caches.
         progress: Told the name of each stage as it starts.
+        accept_changes: Take sources that have shrunk.
     """
-    settings, as_of = request.settings, request.as_of
+    settings = request.settings
     knowledge, miners = read_knowledge(settings.rules), load_miners(settings.only)
     request.check_paths()
     with changing(folder, create=True) as casework:
-        names, erasures, last = Names(settings.base_iri, folder.key()), Erasures.of(folder), folder.manifest()
+        erasures, last = Erasures.of(folder), folder.manifest()
         if last.get("erased", 0) != len(erasures.tokens):
-            purge(folder, erasures)
+            purge_people(folder, erasures)
         for mirror, url in request.urls.items():
             progress("fetching")
             remote.fetch(url, mirror, settings, erasures.among)
-        files = find_files(request.sources, folder.scratch)
+        broken: list[Fault] = []
+        files = find_files(request.sources, folder.scratch, broken)
         with casework.reading() as database:
             contacts, in_history = read_contacts(database), has_build(database, last.get("history"))
         inputs = _inputs(request, files, knowledge, erasures, contacts)
-        if not force and last.get("inputs") == inputs and in_history and folder.intact():
+        if not (force or broken) and last.get("inputs") == inputs and in_history and folder.intact():
             request.save(folder)
             return Built(False, request.notes)
         assembler = Assembler(knowledge, settings.thresholds)
@@ -84,41 +86,59 @@ def build_folder(folder: Folder, request: Request, force: bool, progress: Progre
             shutil.rmtree(folder.cache, ignore_errors=True)
 
         progress("reading")
-        catalogue = read_sources(
-            files, settings, folder.cache / "records", erasures.among, code_version(), last_build(folder)
-        )
-        for tally in catalogue.tallies:
-            logger.info(
-                "%s: %s, %d rows read, %d rejected", tally.file, tally.format, tally.read, len(tally.rejected)
-            )
-        cache = Cache(folder.cache / "findings")
-        runs = survey_runs(catalogue, as_of, miners, cache)
+        intake = take_in(folder, request, files, broken, miners, accept_changes)
+        institution, holds = intake.institution, intake.holds
+        contacts = [contact for contact in contacts if contact.run not in intake.expired]
 
         progress("mining")
-        institution = SurveyedInstitution(catalogue, as_of, runs, cache, folder.cache / "models")
-        mining = Mining(institution, miners, contexts)
+        mining, names = Mining(institution, miners, contexts), Names(settings.base_iri, folder.key())
         facts = FactsFile(institution, Writer(assembler.ontology, names), miners, contexts)
         mining.run(settings.workers, settings.scheduler, facts.add)
-        failures = _report_failures(folder, facts.skipped)
+        failure = _report_failures(folder, facts.skipped)
 
-        progress("writing triples")
-        facts.write(folder.next_build() / "facts.parquet")
+        def assemble() -> list[str]:
+            progress("writing triples")
+            facts.write(
+                folder.next_build() / "facts.parquet", holds.reasons, intake.held_facts(folder, names)
+            )
+            intake.baseline(request).write(folder.next_build())
+            manifest = {
+                "as_of": request.as_of.isoformat(),
+                "inputs": None if failure or holds.error() else inputs,
+                **settings.model_dump(include={"base_iri", "minimum_group", "capacity", "timezone"}),
+            }
+            return finish(folder, assembler, manifest, contacts, progress, dropping=bool(intake.expired))
 
-        manifest = {
-            "as_of": as_of.isoformat(),
-            "inputs": None if failures else inputs,
-            **settings.model_dump(include={"base_iri", "minimum_group", "capacity", "timezone"}),
-        }
-        warnings = finish(folder, assembler, manifest, contacts, progress)
+        warnings = _holding_at_faults(assemble, intake, names)
         request.save(folder)
-        surveys = {key for run in runs.values() for key in (run.key, run.records)}
-        cache.keep_only((surveys | mining.keys | facts.keys) - facts.failed_keys)
+        surveys = {key for run in institution.surveyed.values() for key in (run.key, run.records)}
+        institution.cache.keep_only((surveys | mining.keys | facts.keys) - facts.failed_keys)
+        snapshot = open_snapshot(folder, casework)
         notes = [
-            *_readers_notes(folder, catalogue),
-            *_date_notes(KnowledgeBase(folder).now()),
-            *_lost_runs(contacts, catalogue),
+            *request.notes,
+            *_readers_notes(folder, institution.catalogue),
+            *_date_notes(snapshot),
+            *_lost_runs(contacts, {*institution.catalogue.runs, *snapshot.runs}),
+            *(
+                [f"Past their retention, and dropped: {', '.join(sorted(intake.expired))}."]
+                if intake.expired
+                else []
+            ),
+            *warnings,
         ]
-        return Built(True, [*request.notes, *notes, *warnings], failures)
+        return Built(True, notes, [error for error in (holds.error(), failure) if error])
+
+
+def _holding_at_faults(assemble: Callable[[], list[str]], intake: Intake, iris: Iris) -> list[str]:
+    """Assemble the graph. If only some runs break its shapes, hold those and assemble it again."""
+    try:
+        try:
+            return assemble()
+        except NonConformingError as error:
+            intake.holds.add_nonconforming(error, {run.id: run.live for run in intake.institution.runs}, iris)
+        return assemble()
+    except NonConformingError as error:
+        raise NonConformingError(f"{error}\nThe knowledge base was left as it was.") from None
 
 
 def _inputs(
@@ -139,12 +159,12 @@ def _inputs(
         aliases and aliases.is_file() and aliases.read_bytes(),
         knowledge,
         contacts_key(contacts),
-        erasures,
+        erasures.tokens,
     )
 
 
-def _report_failures(folder: Folder, skipped: Mapping[tuple[str | None, str], Skipped]) -> list[str]:
-    """Keep the failed miners' tracebacks in the folder, since they may quote records. Gives a summary."""
+def _report_failures(folder: Folder, skipped: Mapping[tuple[str | None, str], Skipped]) -> LakbError | None:
+    """Keep the failed miners' tracebacks in the folder, since they may quote records. Gives the error to raise."""
     failures = {
         f"{miner} failed on {run or 'the institution'}: {result.reason}": result.traceback or ""
         for (run, miner), result in skipped.items()
@@ -152,24 +172,24 @@ def _report_failures(folder: Folder, skipped: Mapping[tuple[str | None, str], Sk
     }
     if not failures:
         folder.failures.unlink(missing_ok=True)
-        return []
+        return None
     report = "\n".join(f"{line}\n{traceback}" for line, traceback in sorted(failures.items()))
     logger.info("%s", report)
     folder.write(folder.failures.name, report.encode(errors="replace").decode())
     closing = f"The build was finished without those findings. The tracebacks are in {folder.failures}."
-    return [*sorted(failures)[:SHOWN_FAILURES], closing]
+    return MinerFailedError("\n".join([*sorted(failures)[:SHOWN_FAILURES], closing]))
 
 
 def _readers_notes(folder: Folder, catalogue: Catalogue) -> list[str]:
     if any(tally.rejected for tally in catalogue.tallies):
         write_rejected(catalogue.tallies, folder.rejected)
-        return [*catalogue.notes, f"The rejected rows are listed in {folder.rejected}."]
+        return [*catalogue.notes, *catalogue.limits, f"The rejected rows are listed in {folder.rejected}."]
     folder.rejected.unlink(missing_ok=True)
-    return catalogue.notes
+    return [*catalogue.notes, *catalogue.limits]
 
 
-def _lost_runs(contacts: Sequence[Contact], catalogue: Catalogue) -> list[str]:
-    runs = sorted({contact.run for contact in contacts} - set(catalogue.runs))
+def _lost_runs(contacts: Sequence[Contact], known: set[str]) -> list[str]:
+    runs = sorted({contact.run for contact in contacts} - known)
     if not runs:
         return []
     return [

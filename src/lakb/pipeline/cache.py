@@ -20,7 +20,7 @@ from lakb.errors import LakbError
 from lakb.files import replacing
 
 T = TypeVar("T")
-RECORD_MODULES = ("lakb.mining.", "lakb.records.", "lakb.pipeline.survey")
+RECORD_MODULES = ("lakb.mining.", "lakb.records.", "lakb.holds.sizes", "lakb.pipeline.survey")
 """Only the dataclasses of these modules are stored."""
 COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 DATES = {"date": date, "datetime": datetime}
@@ -81,7 +81,7 @@ def _encode(value: Any, blobs: list[bytes]) -> Any:
     kind = type(value).__name__
     if isinstance(value, np.generic):
         return _encode(value.item(), blobs)
-    if isinstance(value, Mapping):
+    if type(value) is dict:
         return ["dict", *(_encode(item, blobs) for item in value.items())]
     if type(value) in COLLECTIONS.values():
         return [kind, *(_encode(item, blobs) for item in value)]
@@ -89,6 +89,7 @@ def _encode(value: Any, blobs: list[bytes]) -> Any:
         return [kind, value.isoformat()]
     if is_dataclass(value) and type(value).__module__.startswith(RECORD_MODULES):
         values = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+        values = {name: dict(each) if isinstance(each, Mapping) else each for name, each in values.items()}
         return ["dataclass", type(value).__module__, kind, _encode(values, blobs)]
     buffer = io.BytesIO()
     if isinstance(value, bytes):

@@ -6,9 +6,9 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from typing import Any
 
@@ -18,7 +18,7 @@ from lakb.errors import LakbError
 from lakb.records.findings import Skipped
 
 MOST_WORKERS = 8
-CLUSTER_PATIENCE = 30
+CONNECT_SECONDS, CLUSTER_PATIENCE = 5, 30
 DIED = Skipped("Its process was ended, perhaps for want of memory.", failed=True)
 
 Call = Callable[[], Any]
@@ -41,9 +41,8 @@ class Workers:
         if not self.count:
             then(call())
             return
-        self._pool = self._pool or self._new_pool(self.count)
         try:
-            self.pending[self._pool.submit(call)] = call, then
+            self.pending[self.pool().submit(call)] = call, then
         except BrokenExecutor:
             self.close()
             self.submit(call, then)
@@ -58,28 +57,40 @@ class Workers:
 
     def collect(self, block: bool = True) -> None:
         """Hand over the results that are ready. With `block`, first wait for one."""
-        for future in wait(self.pending, None if block else 0, FIRST_COMPLETED).done:
+        for future in _first_done(self.pending) if block else wait(self.pending, 0).done:
             call, then = self.pending.pop(future)
+            # A worker's death fails every call in its pool, so only one that also dies alone is to blame.
             died = isinstance(future.exception(), BrokenExecutor)
-            then(self._retry_alone(call) if died else future.result())
+            then(call_alone(call) if died else future.result())
+
+    def pool(self) -> Any:
+        if not self._pool:
+            self._pool = ProcessPoolExecutor(
+                self.count, initializer=_start_worker, initargs=(self._parent_alive,)
+            )
+        return self._pool
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
         self._pool = None
 
-    def _retry_alone(self, call: Call) -> Any:
-        """A worker's death fails every call in its pool, so only one that also dies alone is to blame."""
-        pool = self._new_pool(1)
+
+def call_alone(call: Call) -> Any:
+    """Make a call in a new process, which Ctrl-C ends. Gives DIED if the process does."""
+    with closing(Workers(2)) as workers:
         try:
-            return pool.submit(call).result()
+            (future,) = _first_done([workers.pool().submit(call)])
+            return future.result()
         except BrokenExecutor:
             return DIED
-        finally:
-            pool.shutdown(kill_workers=True)
 
-    def _new_pool(self, size: int) -> Any:
-        return ProcessPoolExecutor(size, initializer=_start_worker, initargs=(self._parent_alive,))
+
+def _first_done(futures: Collection[Future]) -> set[Future]:
+    # Polars has the system resume a wait that a signal interrupts, so Ctrl-C is noticed only between waits.
+    while not (done := wait(futures, 0.2, FIRST_COMPLETED).done):
+        pass
+    return done
 
 
 def collect_less() -> None:
@@ -115,7 +126,7 @@ def run_on_cluster(address: str, calls: Iterator[tuple[Call, Then]]) -> None:
             if not pending:
                 return
             # Dask itself repeats a call whose worker dies, and gives up on one that keeps ending them.
-            for future in wait(pending, CLUSTER_PATIENCE, FIRST_COMPLETED).done:
+            for future in wait(pending, 1, FIRST_COMPLETED).done:
                 pending.pop(future)(DIED if isinstance(future.exception(), KilledWorker) else future.result())
 
 
@@ -135,9 +146,21 @@ def _cluster(address: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise LakbError("--scheduler needs Dask. Install lakb with the extra `cluster`.") from None
+    connected: Future = Future()
+
+    def connect() -> None:
+        try:
+            connected.set_result(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:
+            connected.set_exception(error)
+
+    # Dask's own timeout does not cover a server that accepts the connection and never answers.
+    threading.Thread(target=connect, daemon=True).start()
     try:
-        client = Client(address, timeout=5, set_as_default=False)
+        client = connected.result(2 * CONNECT_SECONDS)
     except (OSError, ValueError) as error:
-        raise LakbError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
+        raise LakbError(
+            f"Cannot reach the Dask scheduler at {address}: {str(error) or 'no answer'}"
+        ) from None
     with client:
         yield client

@@ -2,7 +2,7 @@
 
 import io
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -46,14 +46,17 @@ class FactsFile:
                 self.skipped[run, miner] = Skipped(reason, failed=True, traceback=traceback.format_exc())
                 self.failed_keys.add(outcome)
 
-    def write(self, target: Path) -> None:
+    def write(self, target: Path, held: Collection[str], carried_over: Sequence[pl.LazyFrame]) -> None:
+        """Write the triples of all but the `held` runs, and those that are `carried_over` for them."""
         for run, surveyed in self.institution.surveyed.items():
             self.parts[run, ""] = self._part(run, "", surveyed.records)
-        parts = [part for _, part in sorted(self.parts.items())]
-        described = frame_of(self._descriptions()).unique(maintain_order=True)
-        pl.concat([described.lazy(), pl.scan_parquet(parts)]).sink_parquet(target)
+        parts = [part for (run, _), part in sorted(self.parts.items()) if run not in held]
+        described = frame_of(self._descriptions(held)).unique(maintain_order=True)
+        pl.concat(
+            [described.lazy(), *carried_over, *([pl.scan_parquet(parts)] if parts else [])]
+        ).sink_parquet(target)
 
-    def _descriptions(self) -> Iterator[tuple]:
+    def _descriptions(self, held: Collection[str]) -> Iterator[tuple]:
         names, catalogue = self.writer.names, self.institution.catalogue
         yield from provenance.describe_build(names, self.institution.as_of, version("lakb"))
         for tally in {t.file: t for run in self.institution.surveyed for t in catalogue.files(run)}.values():
@@ -62,7 +65,8 @@ class FactsFile:
             options = self.contexts[miner.name].options.model_dump(mode="json")
             yield from provenance.describe_miner(names, miner.name, miner.summary, options)
         for (run, name), skipped in self.skipped.items():
-            yield from provenance.describe_mining(names, run, name, (), (), skipped)
+            if run not in held:
+                yield from provenance.describe_mining(names, run, name, (), (), skipped)
 
     def _part(self, run: str | None, miner: str, result_key: str) -> bytes:
         """The triples of one miner's result for a run or, with no miner, of the run's records."""

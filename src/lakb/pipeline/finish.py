@@ -1,5 +1,6 @@
 """The last steps of a build or an erasure: assemble the next store, and switch to it."""
 
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -8,8 +9,8 @@ from pyoxigraph import Store
 
 from lakb.casework.contacts import Contact, contacts_key
 from lakb.casework.database import Casework
+from lakb.casework.erasure import Erasures
 from lakb.casework.suggestions import add_build, finish_build, save_suggestions
-from lakb.kb.erasure import Erasures
 from lakb.kb.folder import Folder
 from lakb.kb.loading import count_triples, fill
 from lakb.kb.triples import GIVEN, everything
@@ -26,6 +27,7 @@ def finish(
     contacts: Sequence[Contact],
     progress: Progress = lambda stage: None,
     revising: bool = False,
+    dropping: bool = False,
 ) -> list[str]:
     """Make the next build current, once its facts are written. Gives the shapes' warnings.
 
@@ -37,6 +39,7 @@ def finish(
         progress: Told each stage as it starts.
         revising: It takes the current build's place in the history, and is not validated, since no shape may
             block an erasure.
+        dropping: The current build has data that must go, so it is not kept for its readers.
     """
     current, erased = folder.manifest(), len(Erasures.of(folder).tokens)
     build = folder.next_build()
@@ -44,6 +47,7 @@ def finish(
     progress("inferring")
     assembler.infer(build, contacts, manifest)
     # Oxigraph loads without holding Python's lock, so the store fills while the rules and shapes are applied.
+    shutil.rmtree(build / "store", ignore_errors=True)
     store = Store(build / "store")
     with ThreadPoolExecutor(1) as loader:
         progress("applying rules")
@@ -68,7 +72,7 @@ def finish(
         history = current["history"] if revising else add_build(database, manifest["as_of"], ranked.miners)
         save_suggestions(database, history, ranked.suggestions, ranked.listed)
     state = {"build": current["build"] + 1, "history": history, "triples": triples, "erased": erased}
-    keep_previous = current.get("erased", 0) == erased
+    keep_previous = current.get("erased", 0) == erased and not dropping
     folder.switch({**manifest, **state, "contacts": contacts_key(contacts)}, keep_previous)
     with casework.writing() as database:
         finish_build(database, history)

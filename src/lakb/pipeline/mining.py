@@ -5,7 +5,7 @@ import shutil
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -85,9 +85,10 @@ class SurveyedInstitution:
         if key in (models := Cache(self.models)):
             return models[key]
         value = compute()
-        # A third party's model may be of any class, and is then trained again in each build.
-        with suppress(NotDataError):
+        try:
             models.put(key, value)
+        except NotDataError as error:
+            logger.warning("A model (%s) will be trained again in each build, since %s", label[:40], error)
         return value
 
 

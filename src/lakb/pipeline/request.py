@@ -18,6 +18,7 @@ from lakb.sources.staging import Erased
 
 FILE = "last-build.json"
 TODAY = "today"
+SOURCE_SETTINGS = {"reading", "timezone", "start", "marking_days", "pass_mark"}
 
 Place = str | os.PathLike[str]
 
@@ -39,6 +40,8 @@ class Request:
     """The settings that were given directly, and so outrank the file's."""
     settings: Settings
     notes: list[str]
+    names_from: Folder | None = None
+    """The knowledge base whose runs' names are kept, if it is not the one being built."""
 
     def save(self, folder: Folder) -> None:
         saved = {
@@ -92,7 +95,9 @@ def request_for(
         raise LakbError(f"Both {beside[0]} and {beside[1]} hold settings. Choose one with --config.")
     file = file or (DEFAULT_FILE.absolute() if DEFAULT_FILE.is_file() else None)
     files = list(dict.fromkeys([*(beside if len(beside) == 1 else []), *([file.resolve()] if file else [])]))
-    settings = read_settings(files, given)
+    foreign = [found for found in files if not file or found != file.resolve()]
+    settings, ignored = _settings(foreign, files[len(foreign) :], given)
+    notes += ignored
     if settings.scheduler and settings.scheduler != _own_scheduler(folder, paths, config, overrides):
         notes.append(f"The runs were mined here. To use {settings.scheduler}, name it with --scheduler.")
         settings = settings.model_copy(update={"scheduler": None})
@@ -102,6 +107,22 @@ def request_for(
     notes += _dropped(folder, settings)
     asked = day.isoformat() if day else TODAY
     return Request(paths, urls, asked, day or today, files, file, given, settings, notes)
+
+
+def _settings(foreign: list[Path], own: list[Path], given: dict[str, Any]) -> tuple[Settings, list[str]]:
+    """The settings, and a note if a source folder's file says more than how its files are read."""
+    theirs = read_settings(foreign, {}).model_dump(exclude_unset=True)
+    mine = read_settings(own, given).model_dump(exclude_unset=True)
+    if "all" in mine.get("runs", ()):
+        del mine["runs"]
+    allowed = {key: value for key, value in theirs.items() if key in SOURCE_SETTINGS}
+    notes = []
+    if ignored := ", ".join(sorted(theirs.keys() - allowed.keys())):
+        notes.append(
+            f"{foreign[0]} may say only how files are read, so these were ignored: {ignored}. "
+            "To use them, name it with --config."
+        )
+    return Settings.checked(laid_over(allowed, mine), "settings"), notes
 
 
 def _own_scheduler(
@@ -123,6 +144,8 @@ def _still_pinned(last: Mapping[str, Any], as_of: date | str | None, given: Mapp
         notes.append(f"The date is {last['as_of']}, as in the last build. `--as-of {TODAY}` lets it move on.")
     if "only" not in given and (only := last["overrides"].get("only")) and "all" not in only:
         notes.append(f"Only {', '.join(only)} ran, as in the last build. `--only all` runs every miner.")
+    if "runs" not in given and (runs := last["overrides"].get("runs")) and "all" not in runs:
+        notes.append(f"Only {', '.join(runs)} was built, as in the last build. `--run all` builds every run.")
     return notes
 
 

@@ -1,12 +1,13 @@
 """Look at each run once, and note what a build needs to know of it without loading it again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import date
 
 import polars as pl
 
 from lakb.errors import LakbError, nearest
+from lakb.holds.sizes import RunSize, size_of
 from lakb.kb.backbone import backbone
 from lakb.keys import key_of
 from lakb.mining.miner import Miner, Outline
@@ -28,6 +29,7 @@ class Surveyed:
     """Changes with the run's records as cut. A finished run's stays the same from night to night."""
     unmet: dict[str, str]
     """Why the run cannot support a miner, by the miner's name."""
+    size: RunSize
     records: str
     """The cache's key for the run's own tables, as findings."""
     key: str
@@ -39,29 +41,25 @@ def mining_settings(settings: Settings) -> Settings:
 
 
 def survey_runs(
-    catalogue: Catalogue, as_of: date, miners: Sequence[Miner], cache: Cache
+    catalogue: Catalogue, as_of: date, miners: Sequence[Miner], cache: Cache, held: Collection[str]
 ) -> dict[str, Surveyed]:
-    """The runs that the settings ask for and that had begun by `as_of`."""
+    """The runs that the settings ask for and that had begun by `as_of`, but for those that are `held`."""
     settings = catalogue.settings
-    for run in set(settings.runs) - set(catalogue.runs):
+    for run in set(settings.runs) - {*catalogue.runs, *held}:
         raise LakbError(f"The sources have no run called {run!r}.{nearest(run, catalogue.runs)}")
     state = (code_version(), mining_settings(settings), [miner.name for miner in miners])
     surveyed = {}
-    for run in sorted(set(settings.runs or catalogue.runs)):
+    for run in sorted(set(settings.runs or catalogue.runs) - set(held)):
         key = key_of(run, catalogue.digest(run, as_of), state)
         found = cache.get(key)
         if not (found and found.records in cache) and (loaded := catalogue.load(run, as_of)):
-            cache.put(key, found := _survey(loaded, miners, cache, key))
+            cache.put(key, found := _survey(loaded, miners, settings.minimum_group, cache, key))
         if found:
             surveyed[run] = found
-    if not surveyed:
-        raise LakbError(
-            f"No run had begun by {as_of}. Build with a later --as-of, or add a log, marks or posts."
-        )
     return surveyed
 
 
-def _survey(run: Run, miners: Sequence[Miner], cache: Cache, key: str) -> Surveyed:
+def _survey(run: Run, miners: Sequence[Miner], minimum_group: int, cache: Cache, key: str) -> Surveyed:
     facts = [
         value
         for field in fields(run)
@@ -70,10 +68,12 @@ def _survey(run: Run, miners: Sequence[Miner], cache: Cache, key: str) -> Survey
     tables = [(frame.columns, len(frame), _unordered_hash(frame)) for _, frame in run.known]
     content = key_of(facts, tables)
     unmet = {miner.name: reason for miner in miners if (reason := miner.unmet(run))}
-    records = key_of("records", content, code_version())
+    records = key_of("records", content, minimum_group, code_version())
     if records not in cache:
-        cache.put(records, Findings(backbone(run)))
-    return Surveyed(Outline(run.id, run.course, run.live, run.day), content, unmet, records, key)
+        cache.put(records, Findings(backbone(run, minimum_group)))
+    return Surveyed(
+        Outline(run.id, run.course, run.live, run.day), content, unmet, size_of(run), records, key
+    )
 
 
 def _unordered_hash(frame: pl.DataFrame) -> int:

@@ -8,17 +8,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any
 
-from pyoxigraph import Store
-
 from lakb.casework.database import Casework
+from lakb.casework.erasure import once_applied
 from lakb.casework.migration import convert, upgrade
-from lakb.errors import LakbError
+from lakb.errors import LakbError as LakbError
 from lakb.kb.folder import FORMAT, Folder
 from lakb.kb.names import Names
-from lakb.ontology import read_text, stored_knowledge
-from lakb.queries.library import Query, named_queries, parse_query
+from lakb.ontology import read_text
+from lakb.ontology import stored_knowledge as stored_knowledge
+from lakb.queries.library import Query, parse_query
+from lakb.queries.library import named_queries as named_queries
 from lakb.queries.results import tabulated, value_of
-from lakb.queries.snapshot import Snapshot
+from lakb.queries.snapshot import Snapshot, open_snapshot
 
 if TYPE_CHECKING:
     import networkx
@@ -40,7 +41,8 @@ class KnowledgeBase:
             convert(folder, self.casework.path)
         else:
             upgrade(folder)
-        self._snapshot = self._open()
+        self.casework.enforce(once_applied(folder))
+        self._snapshot = open_snapshot(folder, self.casework)
 
     def __repr__(self) -> str:
         return f"<KnowledgeBase {str(self.folder.path)!r} as of {self.now().manifest['as_of']}>"
@@ -51,8 +53,9 @@ class KnowledgeBase:
 
     def now(self) -> Snapshot:
         """The current build. Hold on to it to ask several questions of the same one."""
+        self.casework.enforce(once_applied(self.folder))
         if self.folder.built()["checksum"] != self._snapshot.manifest["checksum"]:
-            self._snapshot = self._open()
+            self._snapshot = open_snapshot(self.folder, self.casework)
         return self._snapshot
 
     def query(self, query: str | os.PathLike[str], /, **parameters: Any) -> pandas.DataFrame:
@@ -100,7 +103,8 @@ class KnowledgeBase:
         """
         from lakb.queries.checks import validate_build
 
-        return validate_build(self.folder, self.now().manifest, list(map(Path, shapes)))
+        with self.folder.naming_damage():
+            return validate_build(self.folder, self.now().manifest, list(map(Path, shapes)))
 
     def export(
         self,
@@ -155,16 +159,3 @@ class KnowledgeBase:
         ):
             return parse_query(read_text(Path(query)), str(query))
         return snapshot.find(str(query))
-
-    def _open(self) -> Snapshot:
-        manifest = self.folder.built()
-        build = self.folder.build(manifest["build"])
-        try:
-            queries = named_queries(stored_knowledge(build)[0].queries)
-            return Snapshot(Store.read_only(str(build / "store")), manifest, queries, self.casework)
-        except (OSError, RuntimeError, ValueError) as error:
-            if self.folder.built() != manifest:
-                return self._open()
-            raise LakbError(
-                f"The store in {self.folder.path} is damaged ({error}). Run `lakb build`."
-            ) from None

@@ -47,7 +47,9 @@ def changes(snapshot: Snapshot, run: str | None) -> Changes:
     rows = []
     for key in before.keys() | after.keys():
         old, new = before.get(key), after.get(key)
-        if run in (None, key[0]) and (change := _change(old, new, key[0] in lacking)):
+        if run in (None, key[0]) and (
+            change := _change(old, new, key[0] in lacking, key[0] not in snapshot.runs)
+        ):
             student = snapshot.text(NamedNode(snapshot.iris.person(key[1])), LAKB.personId)
             flags = ", ".join(change[1])
             rows += (
@@ -57,9 +59,16 @@ def changes(snapshot: Snapshot, run: str | None) -> Changes:
     return Changes(builds[1].as_of, builds[0].as_of, [dict(zip(COLUMNS, row, strict=True)) for row in rows])
 
 
-def _change(old: Suggestion | None, new: Suggestion | None, lacking: bool) -> tuple[str, list[str]] | None:
-    """What happened, and the flags that it concerns. `lacking`: a miner that ran before did not."""
+def _change(
+    old: Suggestion | None, new: Suggestion | None, lacking: bool, left_out: bool = False
+) -> tuple[str, list[str]] | None:
+    """What happened, and the flags that it concerns. `lacking`: a miner that ran before did not.
+
+    `left_out`: the build lacks the whole run.
+    """
     were = old.rules if old else []
+    if new is None and left_out:
+        return ("not assessed", were) if were else None
     if new is None:
         # Someone who withdrew has no flags either, and must not pass for recovered.
         return ("no longer current", were) if were else None

@@ -42,7 +42,8 @@ def triples_of(kb: KnowledgeBase, run: str | None, scope: str) -> pl.DataFrame:
     snapshot = kb.now()
     run = None if run is None else snapshot.run_id(run)
     casework = CurrentCasework.read(snapshot, run).triples() if scope == "identified" else ()
-    return exported(kb.folder.build(snapshot.manifest["build"]), snapshot.manifest, scope, run, casework)
+    with kb.folder.naming_damage():
+        return exported(kb.folder, snapshot.manifest, scope, run, casework)
 
 
 def export(

@@ -87,6 +87,7 @@ def _enrolment(graph: Snapshot, casework: Graph, node: NamedNode) -> dict[str, A
         "grade": value(node, "grade"),
         "risk": value(node, "risk"),
         "worklist_rank": value_of(casework.one(node, LAKB.worklistRank)),
+        "unanswered": bool(casework.one(node, LAKB.unanswered)),
         "worklist_status": casework.text(node, LAKB.worklistStatus),
         "attributes": dict(
             sorted((graph.label(q.predicate), value_of(q.object)) for q in facts if q.predicate in ATTR)

@@ -10,13 +10,15 @@ from pyoxigraph import Literal, NamedNode, Store
 from lakb.casework.contacts import contacts_key, read_contacts
 from lakb.casework.database import Casework
 from lakb.errors import LakbError, nearest
+from lakb.kb.folder import Folder
 from lakb.kb.names import Iris
+from lakb.ontology import stored_knowledge
 from lakb.ontology.graph import Graph
 from lakb.ontology.sparql import Sparql
 from lakb.ontology.terms import ATTR, LAKB, OWL, PREFIXES, RDF, WORKLIST_TERMS, local_name
 from lakb.ontology.unknown_terms import unknown_term
 from lakb.queries.casework import LIVE_QUERIES, is_live, store_for
-from lakb.queries.library import Query, parse_query
+from lakb.queries.library import Query, named_queries, parse_query
 from lakb.queries.results import Results, tabulated, value_of
 from lakb.text import xml_safe
 
@@ -77,11 +79,16 @@ class Snapshot(Graph):
 
     def notes_on(self, query: Query) -> list[str]:
         """What may make the query's answer other than its writer expects."""
+        if is_live(query):
+            return []
         return [*self._unknown_terms(query), *self._contacts_unseen(query)]
 
     def _contacts_unseen(self, query: Query) -> list[str]:
-        terms = {term.value for term in (*WORKLIST_TERMS, LAKB.LogEntry, LAKB.loggedFor)}
-        if not self.casework or is_live(query) or terms.isdisjoint(Sparql(query.text).used()):
+        terms = {
+            term.value
+            for term in (*WORKLIST_TERMS, LAKB.LogEntry, LAKB.loggedFor, LAKB.staffNote, LAKB.takenOn)
+        }
+        if not self.casework or terms.isdisjoint(Sparql(query.text).used()):
             return []
         with self.casework.reading() as database:
             if contacts_key(read_contacts(database)) == self.manifest.get("contacts"):
@@ -159,3 +166,16 @@ class Snapshot(Graph):
         by_name = ", ".join(sorted({repr(self.text(node, LAKB.personId)) for node in named}))
         hint = f" That is the name of {by_name}." if by_name else nearest(person[:200], alike[:MAX_COMPARED])
         raise LakbError(f"There is no student with the id {person!r}.{hint}")
+
+
+def open_snapshot(folder: Folder, casework: Casework) -> Snapshot:
+    """The current build, whether or not an erasure is pending. Readers use `KnowledgeBase`, which checks that."""
+    manifest = folder.built()
+    build = folder.build(manifest["build"])
+    try:
+        queries = named_queries(stored_knowledge(build)[0].queries)
+        return Snapshot(Store.read_only(str(build / "store")), manifest, queries, casework)
+    except (OSError, RuntimeError, ValueError) as error:
+        if folder.built() != manifest:
+            return open_snapshot(folder, casework)
+        raise LakbError(f"The store in {folder.path} is damaged ({error}). Run `lakb build`.") from None

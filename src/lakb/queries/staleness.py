@@ -17,7 +17,9 @@ FRESH_DAYS = 1
 
 
 def stale_since(snapshot: Snapshot, run: NamedNode) -> date | None:
-    """The day on which a live run's records end, if that is well before the build's date."""
+    """The day on which a live run's records end, if that is well before the build's date, or a held run's do."""
+    if held := snapshot.one(run, LAKB.heldSince):
+        return value_of(held)
     judged_on = value_of(snapshot.one(run, LAKB.judgedOn))
     if snapshot.one(run, LAKB.status) != LAKB.Live or judged_on is None:
         return None
@@ -28,7 +30,13 @@ def stale_since(snapshot: Snapshot, run: NamedNode) -> date | None:
 
 def stale_warning(snapshot: Snapshot, run: NamedNode) -> str | None:
     if not (day := stale_since(snapshot, run)):
-        return None
+        work = snapshot.text(run, LAKB.workRecordedUntil)
+        return (
+            work
+            and f"No work has been recorded since {work}, though some fell due later. Marks may be out of date."
+        )
+    if cause := snapshot.text(run, LAKB.heldBecause):
+        return f"This run is shown as it stood on {day}. {cause}"
     days = (date.fromisoformat(snapshot.manifest["as_of"]) - day).days
     return f"The records end on {day}, {days} days before this build's date. Nothing that happened since is shown."
 

@@ -16,13 +16,13 @@ from lakb.queries.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
-class Tally:
+class WorklistCounts:
     to_do: int
     done: int
     waiting: int
 
 
-class Worklists:
+class WorklistReader:
     """The worklists of one run or of all, as they stood when this was made."""
 
     def __init__(self, snapshot: Snapshot, run: str | None = None) -> None:
@@ -37,10 +37,10 @@ class Worklists:
             enrolment for _, enrolment in sorted(self._places[self.graph.run(run)], key=lambda pair: pair[0])
         ]
 
-    def tally(self, run: str) -> Tally:
+    def counts(self, run: str) -> WorklistCounts:
         done = [self.casework.text(enrolment, LAKB.worklistStatus) == DONE for enrolment in self.listed(run)]
         waiting = value_of(self.casework.one(self.graph.run(run), LAKB.waiting))
-        return Tally(done.count(False), done.count(True), waiting or 0)
+        return WorklistCounts(done.count(False), done.count(True), waiting or 0)
 
     def row(self, enrolment: NamedNode) -> dict[str, Any]:
         """A listed student, with their open `actions`, the most urgent first, and their latest `contact`."""

@@ -4,8 +4,8 @@ import sqlite3
 from collections.abc import Sequence
 
 from lakb.casework.contacts import Contact, add_contacts, read_contacts, remove_contact
+from lakb.casework.erasure import Erasures
 from lakb.errors import LakbError
-from lakb.kb.erasure import Erasures
 from lakb.kb.folder import Folder
 from lakb.queries import KnowledgeBase
 from lakb.recording.resolver import ContactRequest, Recorded, Resolver
@@ -15,16 +15,20 @@ from lakb.text import xml_safe
 def record(kb: KnowledgeBase, request: ContactRequest) -> Recorded:
     recorded = Resolver(kb.now()).resolve(request)
     with kb.casework.writing() as database:
-        add_unless_forgotten(database, kb.folder, [recorded.contact])
+        add_unless_forgotten(database, kb.folder, [(request, recorded)])
     return recorded
 
 
-def add_unless_forgotten(database: sqlite3.Connection, folder: Folder, contacts: Sequence[Contact]) -> None:
+def add_unless_forgotten(
+    database: sqlite3.Connection, folder: Folder, entries: Sequence[tuple[ContactRequest, Recorded]]
+) -> None:
     """An erasure is listed before it deletes anything, so inside a transaction even one under way is seen."""
     erasures = Erasures.of(folder)
-    if any(erasures.covers(contact.pseudonym) for contact in contacts):
-        raise LakbError("That student has been forgotten, so nothing was logged.")
-    add_contacts(database, contacts)
+    for request, recorded in entries:
+        # The id of someone who was forgotten may now match another student's, in another letter case.
+        if erasures.covers(recorded.contact.pseudonym) or erasures.among([request.student]):
+            raise LakbError(f"{request.student} has been forgotten, so nothing was logged.")
+    add_contacts(database, [recorded.contact for _, recorded in entries])
 
 
 def undo(kb: KnowledgeBase, entry: str) -> Contact:

@@ -9,8 +9,9 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 from lakb.casework.contacts import NO_ACTION, NO_ANSWER, RESULTS, Contact
+from lakb.casework.suggestions import situation_on
 from lakb.casework.triples import Action, actions_of
-from lakb.casework.worklist import NUDGE
+from lakb.casework.worklist import DONE, NUDGE
 from lakb.errors import LakbError, nearest
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB, RDF, local_name
@@ -33,6 +34,8 @@ class ContactRequest:
     on: date | str | None = None
     result: str | None = None
     note: str | None = None
+    id: str | None = None
+    """Of the entry that a table's row was written from."""
 
 
 class Recorded(tuple[str, str]):
@@ -90,29 +93,35 @@ class Resolver:
             raise LakbError(f"{student} is in {', '.join([run, *others])}. Say which with --run.")
 
         casework = self.casework(run)
+        needs, listed = self._situation(on, run, pseudonym, suggested[run])
         if kinds is None:
-            kinds = self._open_kinds(suggested[run], casework, pseudonym)
-        actions = {
-            kind: min(
-                (each.priority for each in suggested[run] if each.kind == kind), default=UNSUGGESTED_PRIORITY
-            )
-            for kind in kinds
-        }
-        listed = run in casework.worklists and pseudonym in casework.worklists[run].statuses
+            # An attempt that got no answer leaves its actions open. With none open, a contact renews them all.
+            earlier = [
+                each for each in casework.contacts if each.pseudonym == pseudonym and each.result != NO_ANSWER
+            ]
+            kinds = [
+                kind for kind in needs if not casework.policy.is_snoozed(kind, needs[kind], earlier)
+            ] or list(needs)
+        actions = {kind: needs.get(kind, UNSUGGESTED_PRIORITY) for kind in sorted(kinds)}
         by, note = (request.by or "").strip() or None, request.note or None
         contact = Contact(run, pseudonym, actions, on, min(on, self.as_of), by, result, note, listed)
         label = ", ".join(sorted(self.labels.get(kind, kind) for kind in kinds))
         return Recorded(label or NO_ACTION, student, contact)
 
-    def _open_kinds(self, actions: Sequence[Action], casework: CurrentCasework, pseudonym: str) -> list[str]:
-        """An attempt that got no answer leaves its actions for the next contact to cover."""
-        earlier = [
-            each for each in casework.contacts if each.pseudonym == pseudonym and each.result != NO_ANSWER
-        ]
-        snoozed = casework.policy.is_snoozed
-        return sorted(
-            {action.kind for action in actions if not snoozed(action.kind, action.priority, earlier)}
-        )
+    def _situation(
+        self, on: date, run: str, pseudonym: str, actions: Sequence[Action]
+    ) -> tuple[Mapping[str, int], bool]:
+        """What the student needed on that day, by kind, and whether a contact then took a place on the list."""
+        if on < self.as_of:
+            assert self.graph.casework is not None
+            with self.graph.casework.reading() as database:
+                if then := situation_on(database, on, run, pseudonym):
+                    return then
+        needs = {
+            action.kind: action.priority for action in sorted(actions, key=lambda action: -action.priority)
+        }
+        worklist = self.casework(run).worklists.get(run)
+        return needs, worklist is not None and worklist.statuses.get(pseudonym, DONE) != DONE
 
     def _kinds(self, text: str, suggested: Mapping[str, Sequence[Action]]) -> list[str]:
         """The kinds of action in `text`, each named by itself or by a rule that suggests it for the student."""

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from lakb.casework.contacts import Contact, read_contacts
 from lakb.errors import LakbError, nearest
+from lakb.pipeline.request import request_for
 from lakb.queries import KnowledgeBase
 from lakb.recording import add_unless_forgotten
 from lakb.recording.resolver import ContactRequest, Recorded, Resolver
@@ -20,8 +21,8 @@ MAX_ROWS = 50_000
 SHOWN_FAULTS = 10
 TEXT_COLUMNS = ("run", "action", "by", "result", "note")
 DAY_COLUMNS = ("on", "date")
-KNOWN_COLUMNS = {"student", *TEXT_COLUMNS, *DAY_COLUMNS, "id", "name", ""}
-"""`id` and `name` are passed over, so that the output of `lakb query log` can be read back."""
+KNOWN_COLUMNS = {"student", *TEXT_COLUMNS, *DAY_COLUMNS, "id", "name"}
+"""`name` is passed over. `id` is that of an entry, as `lakb query log` writes it."""
 
 
 def record_table(kb: KnowledgeBase, path: Path, defaults: ContactRequest) -> tuple[list[Recorded], int]:
@@ -38,7 +39,7 @@ def record_table(kb: KnowledgeBase, path: Path, defaults: ContactRequest) -> tup
         if len(files) != 1:
             raise LakbError(f"{path} holds {len(files)} files. Name the one table of contacts.")
         tally = Tally(files[0].name, files[0].digest, "contacts")
-        for line, request in _requests(files[0], tally, kb.now().manifest["timezone"], defaults):
+        for line, request in _requests(files[0], tally, _settings(kb), defaults):
             try:
                 entries.append((request, resolver.resolve(request)))
             except LakbError as error:
@@ -50,27 +51,32 @@ def record_table(kb: KnowledgeBase, path: Path, defaults: ContactRequest) -> tup
         raise LakbError("\n".join([*faults, "Nothing was logged."]))
     with kb.casework.writing() as database:
         new = _not_yet_logged(entries, read_contacts(database))
-        add_unless_forgotten(database, kb.folder, [recorded.contact for recorded in new])
-    return new, len(entries) - len(new)
+        add_unless_forgotten(database, kb.folder, new)
+    return [recorded for _, recorded in new], len(entries) - len(new)
+
+
+def _settings(kb: KnowledgeBase) -> Settings:
+    """The table is read as the next build would read a source, such as in the order of day and month."""
+    return request_for(kb.folder, (), None, None, {}).settings
 
 
 def _requests(
-    file: SourceFile, tally: Tally, timezone: str, defaults: ContactRequest
+    file: SourceFile, tally: Tally, settings: Settings, defaults: ContactRequest
 ) -> Iterator[tuple[int, ContactRequest]]:
-    table = find_table(file, Settings(timezone=timezone), lambda cells: "student" in cells)
+    table = find_table(file, settings, lambda cells: "student" in cells)
     if table is None:
         raise LakbError(
             f"{file.name} has no column called student. It may also have {', '.join(TEXT_COLUMNS)} and on."
         )
-    for name, folded in zip(table.header, table.folded, strict=True):
+    for at, (name, folded) in enumerate(zip(table.header, table.folded, strict=True)):
         # What a mistyped column holds would be lost.
-        if folded not in KNOWN_COLUMNS:
+        if folded not in KNOWN_COLUMNS and (name or any(row[at] for row in table.sample)):
             hint = nearest(name, KNOWN_COLUMNS) or " Put it in the note, or delete it."
             raise LakbError(
                 f"{table.where}, line {table.line}: the log has no place for the column {name!r}.{hint}"
             )
     texts, student, day = (
-        {name: table.find(name) for name in TEXT_COLUMNS},
+        {name: table.find(name) for name in (*TEXT_COLUMNS, "id")},
         table.find("student"),
         table.find(*DAY_COLUMNS),
     )
@@ -87,13 +93,17 @@ def _requests(
             yield line, replace(defaults, **{name: value for name, value in row.items() if value is not None})
 
 
-def _not_yet_logged(entries: list[tuple[ContactRequest, Recorded]], logged: list[Contact]) -> list[Recorded]:
+def _not_yet_logged(
+    entries: list[tuple[ContactRequest, Recorded]], logged: list[Contact]
+) -> list[tuple[ContactRequest, Recorded]]:
     """Each entry of the log accounts for at most one row, so a table that has grown can be read again."""
     unmatched = defaultdict(list)
     for contact in logged:
         unmatched[_identity(contact)].append(contact)
-    new = []
+    new, ids = [], {contact.id for contact in logged}
     for request, recorded in entries:
+        if request.id in ids:
+            continue
         alike = unmatched[_identity(recorded.contact)]
         # With no action named, a row covers those that are open, which its first reading changed.
         same = (
@@ -104,7 +114,7 @@ def _not_yet_logged(entries: list[tuple[ContactRequest, Recorded]], logged: list
         if twin := next(same, None):
             alike.remove(twin)
         else:
-            new.append(recorded)
+            new.append((request, recorded))
     return new
 
 

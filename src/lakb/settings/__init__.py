@@ -32,6 +32,8 @@ class Settings(Section):
     """The pass mark of runs that state none."""
     minimum_group: int = Field(10, ge=1)
     """No rule or group description covers fewer students than this."""
+    retention_days: int | None = Field(None, ge=0, le=36_500)
+    """Drop a run, with its contacts and history, this many days after its end. By default nothing is dropped."""
     seed: int = Field(0, ge=0, lt=2**31)
     """The seed of every random choice."""
     base_iri: str = "https://lakb.example/id/"

@@ -13,9 +13,10 @@ from lakb.settings import Settings
 from lakb.sources import erasure, marksheet
 from lakb.sources.aliases import read_aliases, with_aliases
 from lakb.sources.catalogue import Catalogue
+from lakb.sources.faults import Fault
 from lakb.sources.files import SourceFile
-from lakb.sources.naming import LastBuild, keep_run_names
-from lakb.sources.people import match_people, refuse_if_apart
+from lakb.sources.naming import LastBuild, by_folder, keep_run_names
+from lakb.sources.people import match_people, runs_apart
 from lakb.sources.plain import maps_for
 from lakb.sources.reader import Reader
 from lakb.sources.staging import Erased, Staged, reopen, stage
@@ -63,7 +64,10 @@ def survey_sources(
     erased = erasure.by_any_alias(erased, aliases)
     alias_file = settings.reading.aliases and settings.reading.aliases.resolve()
     files = [file for file in files if not (file.on_disk and file.on_disk.resolve() == alias_file)]
-    claims = list(_claims(files, settings))
+    unreadable: list[Fault] = []
+    claims = list(_claims(files, settings, unreadable))
+    at_fault = {name for fault in unreadable for name in fault.files}
+    files = [file for file in files if file.name not in at_fault]
     if last:
         keep_run_names(files, last, settings.reading.runs)
     state = _key(version, settings.model_dump_json(include={"timezone", "start", "reading"}), aliases)
@@ -73,7 +77,12 @@ def survey_sources(
 
     def read(indexes: list[int]) -> None:
         for at in indexes:
-            staged[at], forgotten[at] = stage(*claims[at], settings, folders[at], aliases, erased)
+            try:
+                staged[at], forgotten[at] = stage(*claims[at], settings, folders[at], aliases, erased)
+            except LakbError as error:
+                shutil.rmtree(folders[at], ignore_errors=True)
+                staged.pop(at, None)
+                unreadable.append(Fault(str(error), [file.name for file in claims[at][1]]))
 
     def stage_new_claims() -> None:
         new = range(len(folders), len(claims))
@@ -89,7 +98,7 @@ def survey_sources(
         stage_new_claims()
         # A mark sheet is recognised by the people in it, so it waits for the other sources' rosters.
         taken = {file for _, group in claims for file in group}
-        rosters = ((group, staged[at].people()) for at, (_, group) in enumerate(claims))
+        rosters = ((group, staged[at].people()) for at, (_, group) in enumerate(claims) if at in staged)
         sheets = marksheet.claim_among([file for file in files if file not in taken], settings, rosters)
         claims += [(marksheet.READER, group) for group in sheets]
         stage_new_claims()
@@ -99,7 +108,11 @@ def survey_sources(
     # A new file may know a forgotten person by another id, which only the files that lack them can show.
     if forgotten:
         read([at for at, group in staged.items() if at not in forgotten and group.lacks_people])
-    groups = [staged[at] for at in range(len(claims))]
+    places = {at: place for place, at in enumerate(sorted(staged))}
+    groups, forgotten = (
+        [staged[at] for at in places],
+        {places[at]: rows for at, rows in forgotten.items() if at in places},
+    )
 
     names: set[str] = set()
     if any(map(len, forgotten.values())):
@@ -111,13 +124,27 @@ def survey_sources(
         group.save()
     taken = {file for _, group in claims for file in group}
     reasons = {file.name: why_unrecognised(file, settings) for file in files if file not in taken}
-    return Catalogue(groups, list(reasons), settings, reasons, match_people(groups, aliases), aliases)
+    return Catalogue(
+        groups, list(reasons), settings, reasons, match_people(groups, aliases), aliases, unreadable
+    )
+
+
+def faults_in(catalogue: Catalogue) -> Iterator[Fault]:
+    """Files that cannot be read or have too many rejected rows, and runs whose files have nobody in common."""
+    yield from catalogue.unreadable
+    for group in catalogue.groups:
+        for tally in group.tallies:
+            try:
+                tally.refuse_if_mostly_bad(catalogue.settings.reading.max_rejected)
+            except LakbError as error:
+                yield Fault(str(error), [tally.file], sorted({part.run for part in group.parts}))
+    yield from runs_apart(catalogue.joins, catalogue.settings)
 
 
 def refuse_if_unusable(catalogue: Catalogue) -> None:
-    """Stop at too many rejected rows, at no records, and at files that have nobody in common."""
-    for tally in catalogue.tallies:
-        tally.refuse_if_mostly_bad(catalogue.settings.reading.max_rejected)
+    """Stop at the first fault, or at no records."""
+    for fault in faults_in(catalogue):
+        raise LakbError(fault.message)
     if not catalogue.runs:
         lines = [f"{name}: {reason}" for name, reason in catalogue.reasons.items()]
         for tally in catalogue.tallies:
@@ -128,19 +155,38 @@ def refuse_if_unusable(catalogue: Catalogue) -> None:
             but = f" but those left out ({left_out})" if left_out else ""
             lines.append(f"{tally.file}: {tally.format}, with no rows{but}.")
         raise LakbError("\n".join(["The sources hold no records in a format that lakb reads.", *lines[:10]]))
-    refuse_if_apart(catalogue.joins, catalogue.settings)
 
 
-def _claims(files: Sequence[SourceFile], settings: Settings) -> Iterator[tuple[Reader, list[SourceFile]]]:
+def _claims(
+    files: Sequence[SourceFile], settings: Settings, faults: list[Fault]
+) -> Iterator[tuple[Reader, list[SourceFile]]]:
     """Each group of files with its reader. A file that has a column map is read by that alone."""
     mapped = {file for file in files if maps_for(file, settings)}
     for name in FORMATS:
         if files:
             reader = import_module(f"lakb.sources.{name}").READER
-            groups = reader.claim([file for file in files if name == "plain" or file not in mapped], settings)
+            offered = [file for file in files if name == "plain" or file not in mapped]
+            groups, refused = _claim(reader, offered, settings, faults)
             yield from ((reader, group) for group in groups)
-            taken = {file for group in groups for file in group}
+            taken = {file for group in (*groups, refused) for file in group}
             files = [file for file in files if file not in taken]
+
+
+def _claim(
+    reader: Reader, files: list[SourceFile], settings: Settings, faults: list[Fault]
+) -> tuple[list[list[SourceFile]], list[SourceFile]]:
+    """The reader's groups, and the files of the folders that make it raise, for each of which a fault is added."""
+    try:
+        return reader.claim(files, settings), []
+    except LakbError:
+        refused = []
+        for folder in by_folder(files):
+            try:
+                reader.claim(folder, settings)
+            except LakbError as error:
+                faults.append(Fault(str(error), [file.name for file in folder]))
+                refused += folder
+        return reader.claim([file for file in files if file not in refused], settings), refused
 
 
 def _key(*state: object) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -13,6 +13,7 @@ from lakb.keys import key_of
 from lakb.records import SCHEMA, TIME, Records, Run, conform, cut
 from lakb.settings import Settings
 from lakb.sources.aliases import Aliases
+from lakb.sources.faults import Fault
 from lakb.sources.matching import Joined, Match
 from lakb.sources.moodle.combine import WHOLE_CLASS, combine, limits
 from lakb.sources.moodle.enrolments import MANY
@@ -21,6 +22,9 @@ from lakb.sources.reader import Tally
 from lakb.sources.roster import other_ids
 from lakb.sources.staging import DATED_BY, Part, Staged
 from lakb.sources.titles import nameless, retitled
+
+SILENT_DAYS = 7
+"""If no student of a run has been active for longer, its records are taken to end there."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Catalogue:
     joins: Mapping[str, Joined] = field(default_factory=dict)
     """How people were matched, in each run that has several exports."""
     aliases: Aliases = field(default_factory=dict)
+    unreadable: Sequence[Fault] = ()
 
     @property
     def runs(self) -> list[str]:
@@ -139,7 +144,15 @@ class Catalogue:
 
     def load(self, run: str, as_of: date) -> Run | None:
         """A run as it stood at the end of `as_of`; None if it had not begun."""
-        return cut(self.records(run), as_of, self.settings, self._latest(run, as_of))
+        records = self.records(run)
+        whole = cut(records, as_of, self.settings, self._latest(run, as_of))
+        if whole is None or not whole.live:
+            return whole
+        # Staff and other courses may keep a log going after one course's rows have stopped.
+        last = whole.by_students(whole.events.select("person", "day"))["day"].max()
+        if isinstance(last, int) and 0 <= last < whole.day - SILENT_DAYS:
+            return cut(records, as_of, self.settings, whole.start + timedelta(last))
+        return whole
 
     @cached_property
     def _parts(self) -> dict[str, list[tuple[int, Part]]]:

@@ -1,13 +1,14 @@
 """Take forgotten people out of staged records under every id that they have."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
 from lakb.sources.aliases import Aliases, with_aliases
 from lakb.sources.matching import Joined
 from lakb.sources.reader import Tally
+from lakb.sources.roster import other_ids
 from lakb.sources.staging import Erased, Staged
 from lakb.sources.titles import nameless, retitled
 
@@ -47,17 +48,30 @@ def erase(groups: Sequence[Staged], forgotten: pl.DataFrame, joins: Mapping[str,
     theirs = [group.people().filter(pl.col("person").is_in(ids)) for group in groups]
     everything = pl.concat([forgotten, *theirs])
     names = ids | set(everything["name"].drop_nulls()) | set(everything["keys"].explode().drop_nulls())
+    # One replacement serves all files, so that a resource keeps one id across them.
+    new = nameless(_texts(groups), names, "erased", ids=names - set(everything["name"]), columns=["text"])
     for group, found in zip(groups, theirs, strict=True):
-        titles = nameless(group.whole("resources", "assessments"), names, "erased")
 
-        def without(rows: pl.DataFrame, titles: dict[str, str] = titles) -> pl.DataFrame:
+        def without(rows: pl.DataFrame) -> pl.DataFrame:
             rows = rows.filter(~pl.col("person").is_in(ids)) if "person" in rows else rows
-            return retitled(rows, titles)
+            return retitled(rows, new, _text_columns(rows))
 
-        if len(found) or titles:
+        if len(found) or (new and any(texts["text"].is_in(list(new)).any() for texts in _texts([group]))):
             group.rewrite(without)
             group.lacks_people = True
     return names
+
+
+def _text_columns(rows: pl.DataFrame) -> list[str]:
+    """All that could mention someone, but for those that name the run or the row's own person."""
+    own = ("run", "person", "name", *other_ids(rows))
+    return [name for name, kind in rows.schema.items() if kind == pl.String and name not in own]
+
+
+def _texts(groups: Sequence[Staged]) -> Iterator[pl.DataFrame]:
+    for group in groups:
+        for rows in group.whole(*{part.table for part in group.parts}):
+            yield from (rows[name].unique().to_frame("text") for name in _text_columns(rows))
 
 
 def redact_reasons(tally: Tally, erased: Erased, names: set[str]) -> None:

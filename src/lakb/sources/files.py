@@ -16,6 +16,7 @@ from typing import IO, Any, cast
 
 from lakb.errors import LakbError, nearest
 from lakb.sources import archives
+from lakb.sources.faults import Fault
 
 HEAD_BYTES = 1 << 16
 BACKUP_INDEX = "moodle_backup.xml"
@@ -70,8 +71,11 @@ class SourceFile:
         return target
 
 
-def find_files(sources: Sequence[Path], scratch: Path) -> list[SourceFile]:
-    """Every file in `sources`, each once and with a name of its own."""
+def find_files(sources: Sequence[Path], scratch: Path, faults: list[Fault] | None = None) -> list[SourceFile]:
+    """Every file in `sources`, each once and with a name of its own.
+
+    A broken archive is added to `faults` or, with none given, raises.
+    """
     for source in sources:
         if not source.exists():
             beside = (path.name for path in source.parent.glob("*"))
@@ -85,7 +89,12 @@ def find_files(sources: Sequence[Path], scratch: Path) -> list[SourceFile]:
                     digest = hashlib.file_digest(stream, "sha256").hexdigest()
                 opener = cast(archives.Opener, partial(path.open, "rb"))
                 file = SourceFile(_readable(name), digest, opener, scratch, path)
-                files += _contents(file, archives.allowance(path.stat().st_size), 0)
+                try:
+                    files += list(_contents(file, archives.allowance(path.stat().st_size), 0))
+                except LakbError as error:
+                    if faults is None:
+                        raise
+                    faults.append(Fault(str(error), [file.name]))
     places = _unique_endings(folder_parts(file.folder) for file in files)
     return [
         replace(file, place=places[folder_parts(file.folder)], location=location)

@@ -1,13 +1,13 @@
 """Match people across all staged sources, run by run."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from lakb.errors import LakbError
 from lakb.settings import Settings
 from lakb.sources.aliases import Aliases
+from lakb.sources.faults import Fault
 from lakb.sources.matching import KINDS, MIN_TO_EXPECT_OVERLAP, Export, Joined, Person, join_people
 from lakb.sources.staging import Staged
 
@@ -50,8 +50,8 @@ def match_people(
     return {run: join_people(run, found) for run, found in sorted(exports.items()) if len(found) > 1}
 
 
-def refuse_if_apart(joins: Mapping[str, Joined], settings: Settings) -> None:
-    """Stop at a run whose files have nobody in common, unless they are small and other runs' files do match."""
+def runs_apart(joins: Mapping[str, Joined], settings: Settings) -> Iterator[Fault]:
+    """The runs whose files have nobody in common, unless these are small and other runs' files do match."""
     others_match = any(not joined.apart for joined in joins.values())
     for run, joined in joins.items():
         if not joined.apart or (settings.runs and run not in settings.runs):
@@ -59,10 +59,12 @@ def refuse_if_apart(joins: Mapping[str, Joined], settings: Settings) -> None:
         if others_match and min(len(export.people) for export in joined.apart) < MIN_TO_EXPECT_OVERLAP:
             continue
         one, other = (f"{export.file} has {_examples(export)}" for export in joined.apart)
-        raise LakbError(
+        yield Fault(
             f"In run {run!r}, nobody in {joined.apart[0].file} matches anybody in {joined.apart[1].file}: "
             f"{one}; {other}. Check that they are of one course, "
-            "or list who is who in an alias file (reading.aliases)."
+            "or list who is who in an alias file (reading.aliases).",
+            files=(),
+            runs=[run],
         )
 
 

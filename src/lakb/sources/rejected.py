@@ -1,10 +1,11 @@
 """Write the rejected rows' places and reasons to a file."""
 
 import csv
+import io
 from collections.abc import Iterable
 from pathlib import Path
 
-from lakb.errors import LakbError
+from lakb.files import private_file
 from lakb.sources.reader import Tally
 from lakb.text import escape_formula
 
@@ -16,9 +17,7 @@ def write_rejected(tallies: Iterable[Tally], path: Path) -> int:
         for tally in tallies
         for line, reason in sorted(tally.rejected)
     ]
-    try:
-        with path.open("w", encoding="utf-8-sig", newline="") as stream:
-            csv.writer(stream).writerows([("file", "line", "reason"), *rows])
-    except OSError as error:
-        raise LakbError(f"{path}: {error.strerror}.") from None
+    csv.writer(text := io.StringIO()).writerows([("file", "line", "reason"), *rows])
+    with private_file(path) as stream:
+        stream.write(text.getvalue().encode("utf-8-sig"))
     return len(rows)

@@ -9,6 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 from lakb.errors import LakbError
 from lakb.keys import key_of
 from lakb.settings import Settings
+from lakb.sources.aliases import read_aliases
+from lakb.sources.erasure import by_any_alias
 from lakb.sources.staging import Erased
 
 MODULES = {
@@ -51,7 +53,7 @@ def mirror_of(url: str, mirrors: Path) -> Path:
 def fetch(url: str, mirror: Path, settings: Settings, erased: Erased) -> None:
     """Bring a URL's mirror up to date, without the people who were forgotten."""
     mirror.mkdir(parents=True, exist_ok=True)
-    _module_of(mirror).fetch(url, mirror, settings, erased)
+    _module_of(mirror).fetch(url, mirror, settings, by_any_alias(erased, read_aliases(settings)))
 
 
 def erase(mirrors: Path, erased: Erased) -> None:

@@ -19,12 +19,13 @@ from starlette.staticfiles import StaticFiles
 
 from lakb.errors import LakbError
 from lakb.kb.folder import Folder
+from lakb.limits import Limits
 from lakb.ontology.sparql import MAX_LENGTH
 from lakb.ontology.terms import LAKB
 from lakb.queries.linked import CONTEXT
 from lakb.web import pages, protocol, resources
 from lakb.web.authentication import TokenAuthentication
-from lakb.web.jobs import Job, Limits
+from lakb.web.jobs import Job
 from lakb.web.rendering import render_error
 from lakb.web.replies import HTML, RefusedError, Reply
 from lakb.web.views import RUN_VIEWS

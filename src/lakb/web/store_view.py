@@ -9,6 +9,7 @@ from typing import Any
 
 from pyoxigraph import Store
 
+from lakb.casework.erasure import once_applied
 from lakb.kb.folder import Folder
 from lakb.queries import KnowledgeBase
 from lakb.queries.library import named_queries
@@ -24,7 +25,12 @@ class StoreView:
     """The folder of a store that holds only the default export. If set, the full store is never opened."""
 
     def open(self) -> Snapshot:
-        return _export(self.export) if self.export else _knowledge_base(self.folder).now()
+        if not self.export:
+            return _knowledge_base(self.folder).now()
+        # If an erasure is under way, it removes this export, and the request is tried again.
+        once_applied(self.folder)
+        self.export.stat()
+        return _export(self.export)
 
 
 def export_path(folder: Folder, manifest: dict[str, Any]) -> Path:
@@ -41,7 +47,7 @@ def pseudonymous_view(folder: Folder) -> StoreView:
     path = export_path(folder, manifest)
     try:
         if not path.exists():
-            _load_export(manifest, path)
+            _load_export(folder, manifest, path)
     except OSError:
         if folder.built() != manifest:
             return pseudonymous_view(folder)
@@ -51,13 +57,13 @@ def pseudonymous_view(folder: Folder) -> StoreView:
     return StoreView(folder, path)
 
 
-def _load_export(manifest: dict[str, Any], path: Path) -> None:
+def _load_export(folder: Folder, manifest: dict[str, Any], path: Path) -> None:
     from lakb.kb.export import exported
     from lakb.kb.loading import fill
 
     with TemporaryDirectory(dir=path.parent) as scratch:
         (draft := Path(scratch, "draft")).mkdir()
-        fill(Store(draft / "store"), exported(path.parent, manifest, "pseudonymous").lazy(), Path(scratch))
+        fill(Store(draft / "store"), exported(folder, manifest, "pseudonymous").lazy(), Path(scratch))
         (draft / "manifest.json").write_text(json.dumps(manifest), encoding="utf-8")
         draft.rename(path)
 

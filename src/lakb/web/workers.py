@@ -9,7 +9,8 @@ from anyio import BrokenWorkerProcess, CapacityLimiter, Semaphore, current_time,
 
 from lakb.errors import LakbError
 from lakb.kb.folder import Folder
-from lakb.web.jobs import Job, Limits, work
+from lakb.limits import Limits
+from lakb.web.jobs import Job, work
 from lakb.web.replies import RefusedError, Reply
 from lakb.web.store_view import StoreView, export_path, pseudonymous_view
 

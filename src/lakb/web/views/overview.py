@@ -2,19 +2,19 @@
 
 from lakb.queries.snapshot import Snapshot
 from lakb.queries.staleness import stale_notes
-from lakb.queries.worklist import Worklists
+from lakb.queries.worklist import WorklistReader
 from lakb.web.views.rows import Data, query_rows
 from lakb.web.views.runs import run_summary
 
 
 def overview(snapshot: Snapshot) -> Data:
     """The live runs, with how many students need attention in each, and the finished runs."""
-    runs, lists = query_rows(snapshot, "compare-runs"), Worklists(snapshot)
+    runs, lists = query_rows(snapshot, "compare-runs"), WorklistReader(snapshot)
     high = {row["run"]: row["students"] for row in query_rows(snapshot, "page-high-risk")}
     live = [
         row
         | {
-            "tally": lists.tally(row["run"]),
+            "counts": lists.counts(row["run"]),
             "high": high.get(row["run"], 0),
             "summary": run_summary(snapshot, row["run"]),
         }

@@ -26,6 +26,7 @@ class RunSummary:
     judged_on: date | None
     stale: str | None
     """A warning, if the records end well before the build's date."""
+    described_until: date | None
     end: date | None
     risk_of: str | None
     """The outcome whose risk was predicted, in words."""
@@ -59,6 +60,7 @@ def run_summary(snapshot: Snapshot, run: str) -> RunSummary:
         course_day=values[LAKB.courseDay],
         judged_on=values[LAKB.judgedOn],
         stale=stale_warning(snapshot, snapshot.run(run)),
+        described_until=values[LAKB.describedUntil],
         end=values[LAKB.end],
         risk_of=values[LAKB.riskOf],
         median_risk=values[LAKB.medianRisk],

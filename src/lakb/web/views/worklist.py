@@ -6,7 +6,7 @@ from pyoxigraph import NamedNode
 
 from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
-from lakb.queries.worklist import Worklists
+from lakb.queries.worklist import WorklistReader
 from lakb.web.views.rows import Data, Row, grouped, paginate, query_rows, weekly_counts
 from lakb.web.views.runs import RunSummary, miner_statuses
 
@@ -16,7 +16,7 @@ def worklist(snapshot: Snapshot, run: RunSummary, page: int | None) -> Data:
     advice = query_rows(snapshot, "recommendations", run=run.id)
     if not run.live:
         return {"advice": advice}
-    lists = Worklists(snapshot, run.id)
+    lists = WorklistReader(snapshot, run.id)
     shown = paginate(lists.listed(run.id), page)
     listed = [_listed_student(lists, enrolment) for enrolment in shown.rows]
     risks = query_rows(snapshot, "page-risks", run=run.id)
@@ -24,7 +24,7 @@ def worklist(snapshot: Snapshot, run: RunSummary, page: int | None) -> Data:
     high_risk = sum(row["students"] for row in risks if row["level"] == "high")
     return {
         "advice": advice,
-        "tally": lists.tally(run.id),
+        "counts": lists.counts(run.id),
         "page": replace(shown, rows=listed),
         "has_activity": bool(listed and listed[0]["weekly"]),
         # The whole list is for a report, which may be printed.
@@ -40,7 +40,7 @@ def worklist(snapshot: Snapshot, run: RunSummary, page: int | None) -> Data:
     }
 
 
-def _listed_student(lists: Worklists, enrolment: NamedNode) -> Row:
+def _listed_student(lists: WorklistReader, enrolment: NamedNode) -> Row:
     """A student's row, with their actions merged by kind."""
     row, graph = lists.row(enrolment), lists.graph
     level = graph.one(enrolment, LAKB.riskLevel)

@@ -1,33 +1,21 @@
 """Erasure, the history and backups."""
 
+import io
+import json
 import shutil
 
 import classroom
-import polars as pl
 import pytest
 from classroom import ABSENT, QUIET, STEADY, day, rebuild
-from pyoxigraph import Store
+from privacy_search import traces
 
 import lakb
+from lakb.web.report import report
 
 
 @pytest.fixture
 def kb(tmp_path):
     return classroom.build(tmp_path, capacity=5)
-
-
-def traces(folder, *needles):
-    """The files that hold a needle, compressed tables and stores included."""
-    found = []
-    for path in folder.rglob("*"):
-        if path.suffix == ".parquet":
-            content = str(pl.read_parquet(path).rows()).encode()
-        elif path.name == "store":
-            content = str(list(Store.read_only(str(path)))).encode()
-        else:
-            content = path.read_bytes() if path.is_file() else b""
-        found += [path.name for needle in needles if needle.encode() in content]
-    return found
 
 
 def test_a_forgotten_student_leaves_no_trace_and_does_not_come_back(tmp_path):
@@ -63,8 +51,15 @@ def test_a_forgotten_student_stays_out_when_a_later_source_knows_them_by_e_mail(
 def test_an_erasure_that_was_cut_short_is_finished_by_the_next_build(kb, monkeypatch):
     needles = (QUIET, kb.profile(QUIET)["iri"][-20:])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("lakb.pipeline.forget.purge", lambda *_: 1 / 0)
+        patch.setattr("lakb.privacy.forget.purge_people", lambda *_: 1 / 0)
         lakb.forget(QUIET, kb.folder.path)
+    for attempt in (
+        lambda: kb.rows("worklist"),
+        lambda: kb.export(io.BytesIO()),
+        lambda: report(kb.folder, pseudonymous=True),
+    ):
+        with pytest.raises(lakb.LakbError, match="An erasure was cut short"):
+            attempt()
     rebuild(kb.folder.path)
     assert traces(kb.folder.path, *needles) == []
 
@@ -114,4 +109,58 @@ def test_a_backup_of_the_users_own_files_restores_everything(kb, tmp_path):
 def test_a_log_entry_for_a_run_that_has_gone_is_pointed_out(kb, tmp_path, cli):
     lakb.record(QUIET, "check in", kb.folder.path)
     classroom.write(tmp_path / "data", classroom.tables("Renamed"))
-    assert "entries for runs that the sources lack: R1" in cli("build", kb=kb).stderr
+    assert "entries for runs that the sources lack: R1" in cli("build", "--accept-changes", kb=kb).stderr
+
+
+def test_another_key_cannot_bring_a_student_back(kb):
+    lakb.forget(QUIET, kb.folder.path)
+    (kb.folder.path / "key").write_text("ab" * 32, encoding="ascii")
+    for _ in ("with the manifest", "as from a backup"):
+        with pytest.raises(lakb.LakbError, match="is not this knowledge base's key"):
+            rebuild(kb.folder.path, force=True)
+        (kb.folder.path / "manifest.json").unlink()
+
+
+def test_yesterdays_casework_or_erasure_list_cannot_bring_a_note_back(kb):
+    lakb.record(QUIET, kb=kb.folder.path, note="A private matter")
+    yesterday = kb.folder.casework.read_bytes()
+    lakb.forget(QUIET, kb.folder.path)
+    kb.folder.casework.write_bytes(yesterday)
+    assert "A private matter" not in kb.to_rdflib().serialize()
+    assert traces(kb.folder.path, "A private matter") == []
+    for name in ("erased", "manifest.json"):
+        (kb.folder.path / name).unlink()
+    with pytest.raises(lakb.LakbError, match="erased is missing or damaged"):
+        rebuild(kb.folder.path)
+
+
+def test_an_export_of_one_student_has_all_of_theirs_and_nobody_elses(kb, cli, tmp_path):
+    lakb.record(QUIET, kb=kb.folder.path, note="Rang.")
+    lakb.record(ABSENT, kb=kb.folder.path, note="Wrote.")
+    file = tmp_path / "one.json"
+    assert cli("export", "--student", QUIET, "-o", file, kb=kb).exit_code == 0
+    held = json.loads(text := file.read_text(encoding="utf-8"))
+    assert {table: len(rows) for table, rows in held["records"].items()} == {"enrolments": 1, "events": 6}
+    assert ([entry["note"] for entry in held["contacts"]], len(held["history"])) == (["Rang."], 1)
+    assert any(f"Town of {QUIET}" in triple for triple in held["triples"])
+    assert not any(other in text for other in (ABSENT, "steady-", "Wrote."))
+    assert file.stat().st_mode & 0o077 == 0
+
+
+def test_a_run_is_dropped_only_once_a_retention_is_set_and_has_passed(tmp_path):
+    old = {
+        name: [
+            {key: f"old-{value}" if key == "person" else value for key, value in row.items()} for row in rows
+        ]
+        for name, rows in classroom.tables("OLD").items()
+    }
+    old["runs"][0]["end"] = day(42)
+    kb = classroom.build(tmp_path, {name: rows + old[name] for name, rows in classroom.tables().items()})
+    lakb.record(f"old-{QUIET}", kb=kb.folder.path, note="An old matter")
+    lakb.record(QUIET, kb=kb.folder.path)
+    needles = ("old-steady", kb.profile(f"old-{QUIET}")["iri"][-20:], "An old matter")
+    assert list(rebuild(kb.folder.path, as_of=day(52), retention_days=10).now().runs) == ["OLD", "R1"]
+    for night in (53, 54):
+        assert list(rebuild(kb.folder.path, as_of=day(night)).now().runs) == ["R1"]
+        assert traces(kb.folder.path, *needles) == []
+    assert [row["student"] for row in kb.rows("log")] == [QUIET]

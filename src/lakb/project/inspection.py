@@ -7,8 +7,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from lakb.casework.erasure import Erasures
 from lakb.errors import LakbError
-from lakb.kb.erasure import Erasures
 from lakb.kb.folder import Folder
 from lakb.mining import load_miners
 from lakb.mining.miner import Miner

@@ -1,4 +1,4 @@
-"""A project folder: a user's settings, and their own ontology, rules, shapes and queries."""
+"""Set up and try out a project (its settings, sources, ontology, rules and queries) without building it."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -10,13 +10,14 @@ import polars as pl
 from pyoxigraph import RdfFormat, parse
 
 from lakb.casework.contacts import read_contacts
+from lakb.casework.erasure import once_applied
 from lakb.casework.migration import changing
 from lakb.kb.folder import Folder
 from lakb.ontology import read_knowledge
 from lakb.ontology.graph import Graph, Term
 from lakb.ontology.terms import LAKB, RDF, short
 from lakb.pipeline.assembly import Assembler
-from lakb.queries import KnowledgeBase
+from lakb.queries.snapshot import open_snapshot
 from lakb.settings import Settings
 from lakb.text import counted
 
@@ -33,19 +34,20 @@ class DryRun:
 def try_rules(folder: Folder, settings: Settings) -> DryRun:
     assembler = Assembler(read_knowledge(settings.rules), settings.thresholds)
     own = {rule.name for rule in assembler.rules if assembler.ontology.file_of(rule.shape)}
+    once_applied(folder)
     with changing(folder) as casework:
-        kb, manifest = KnowledgeBase(folder), folder.built()
+        manifest = folder.built()
         manifest["capacity"] = settings.capacity
         with casework.reading() as database:
             contacts = read_contacts(database)
-        current, trial = folder.build(manifest["build"]), folder.scratch / "trial"
-        trial.mkdir()
-        shutil.copyfile(current / "facts.parquet", trial / "facts.parquet")
-        assembler.infer(trial, contacts, manifest)
-        assembler.derive(trial, contacts, manifest, folder.scratch)
-        warnings = assembler.validate(trial, folder.scratch)
-        graph = kb.now()
-        before, after = _matches(current, graph, graph), _matches(trial, graph, assembler.ontology)
+        current, scratch_build = folder.build(manifest["build"]), folder.scratch / "dry-run"
+        scratch_build.mkdir()
+        shutil.copyfile(current / "facts.parquet", scratch_build / "facts.parquet")
+        assembler.infer(scratch_build, contacts, manifest)
+        assembler.derive(scratch_build, contacts, manifest, folder.scratch)
+        warnings = assembler.validate(scratch_build, folder.scratch)
+        graph = open_snapshot(folder, casework)
+        before, after = _matches(current, graph, graph), _matches(scratch_build, graph, assembler.ontology)
     rows = [
         (match[0], change, *match[1:], text)
         for match, text in sorted((before | after).items())
