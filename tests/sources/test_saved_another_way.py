@@ -213,6 +213,14 @@ def test_colons_may_separate_cells(tmp_path, expected):
     assert content(read(tmp_path, {"download": as_csv(rows, delimiter=":")})) == expected["gradebook"]
 
 
+@pytest.mark.parametrize("separator", ";\t")
+@pytest.mark.parametrize("title", ["", "Marks, autumn\n"])
+def test_commas_in_names_and_decimals_are_no_separator(tmp_path, separator, title):
+    rows = "".join(f"R;{number};Learner, No {number};{number},5;a, b\n" for number in range(10))
+    text = f"{title}run;person;name;grade;remark\n{rows}".replace(";", separator)
+    assert read(tmp_path, {"enrolments.csv": text}).records("R").enrolments["grade"].max() == 9.5
+
+
 def test_another_code_page_can_be_named(tmp_path):
     files = {"enrolments.csv": "run,person,name\nR,1,Студент Первый\n".encode("cp1251")}
     found = read(tmp_path, files, reading={"encodings": ["windows-1251"]})

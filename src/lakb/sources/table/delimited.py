@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 SEPARATORS = ",;\t|:"
+SAMPLE_LINES, SAMPLE_CHARS = 40, 4096
 BLOCK_BYTES = 32 << 20
 
 csv.field_size_limit(max(csv.field_size_limit(), 4 * BLOCK_BYTES))
@@ -35,26 +36,14 @@ class Cells:
 
 
 def top_rows(text: str, limit: int) -> tuple[str, list[tuple[int, list[str]]]]:
-    """The separator, and the first rows, each with the line on which it ends.
+    """The separator, and the first rows, each with the line on which it ends."""
+    import clevercsv  # The standard library's `csv.Sniffer` fails at a title above the header.
 
-    `csv.Sniffer` is no help: it gives up at a title above the header.
-    """
-
-    def split(separator: str) -> list[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        return [(reader.line_num, [cell.strip() for cell in row]) for row in islice(reader, limit)]
-
-    def cells_in_step(separator: str) -> int:
-        widths = [len(row) for _, row in tried[separator]]
-        # A row is only as good as the one above it: decimal commas split the data, but not the header.
-        steps = zip([*widths[:1], *widths], widths, strict=False)
-        return sum(width - 1 for above, width in steps if above == width > 1) + max(widths[:1], default=0)
-
-    tried = {separator: split(separator) for separator in SEPARATORS if separator in text or separator == ","}
-    if ":" in tried and len(tried[":"][0][1]) < 5:  # Moodle offers colons, but most are in times and titles.
-        del tried[":"]
-    separator = max(tried, key=cells_in_step)
-    return separator, tried[separator]
+    sample = "".join(islice(io.StringIO(text), SAMPLE_LINES))[:SAMPLE_CHARS].replace("\0", "")
+    dialect = clevercsv.Detector().detect(sample, SEPARATORS)
+    separator = (dialect and dialect.delimiter) or ","
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    return separator, [(reader.line_num, [cell.strip() for cell in row]) for row in islice(reader, limit)]
 
 
 def read_cells(
