@@ -66,7 +66,7 @@ def test_with_no_maximum_a_mark_is_only_a_place_in_the_class(tmp_path, header):
     found = read(tmp_path, {"marks.csv": f"ID,{header}\ns1,12\ns2,3\n"})
     assert summary(found) == {"s1": {header: None}, "s2": {header: None}}
     assert found.load("R", LATER).percentiles["percentile"].to_list() == [75, 25]
-    assert "Nothing says what" in found.notes[0]
+    assert "No maximum is stated" in found.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,84 @@ def test_parts_on_different_scales_are_not_taken_for_percentages(tmp_path):
         f"s{at},{essay},{exam},{0.4 * essay + 0.8 * exam:.1f}\n" for at, (essay, exam) in enumerate(marks)
     )
     first = sheet(tmp_path, "ID,Essay,Exam,Overall\n" + text)["s0"]
-    assert (first["Essay"], first["Exam"]) == (None, marks[0][1])
+    assert (first["Essay"], first["Exam"]) == (None, None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ID,Mark\ns1,30\ns2,55\n",
+        "ID,Essay,Exam\ns1,15,45\ns2,12,95\n",
+        "ID,Essay,Exam\n,40%,60%\ns1,35,55\ns2,20,30\n",
+        "ID,Essay (30%),Exam (70%)\ns1,35,55\ns2,20,30\n",
+        "ID,Quiz 5/10,Quiz 9/11\ns1,2,3\ns2,3,2\n",
+        "ID,Quiz (6),Quiz (7)\ns1,2,3\ns2,3,2\n",
+        "ID,Lab 4 Points,Lab 5 Points\ns1,15,2\ns2,3,2\n",
+    ],
+)
+def test_a_number_that_may_be_something_else_is_no_maximum(tmp_path, text):
+    assert set(sheet(tmp_path, text)["s1"].values()) == {None}
+
+
+def test_in_a_small_class_an_overall_mark_does_not_put_a_quiz_on_its_scale(tmp_path):
+    first = sheet(tmp_path, "ID,Quiz,Exam,Overall\ns1,8,70,72\ns2,4,90,80\ns3,5,60,58\n")["s1"]
+    assert first["Quiz"] is None
+    first = sheet(tmp_path, "ID,Quiz,Exam,Overall\ns1,8,75,72\ns2,4,90,80\n")["s1"]
+    assert first["Quiz"] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "first"),
+    [
+        ("a", "ID,Essay (%),Overall %\ns1,0.75,0.65\ns2,0.2,0.3\n", {"Essay": 75, None: 65}),
+        ("a", "ID,Quiz 9/20,Quiz 10/20\ns1,10,15\n", {"Quiz 9": 50, "Quiz 10": 75}),
+        ("a", "ID,Essay,Out of\ns1,10,40\ns2,20,40\n", {"Essay": 25}),
+        (
+            "a",
+            "ID,Coursework,\n,Essay /50,Lab /10\ns1,25,8\n",
+            {"Coursework Essay": 50, "Coursework Lab": 80},
+        ),
+        ("a", "ID,Total internal reflection /4\ns1,3\n", {"Total internal reflection": 75}),
+        ("a", "ID,Essay /20,Turnitin %,Target grade,Level\ns1,10,12,70,4\n", {"Essay": 50}),
+        ("a", "ID,Klausur (60 Punkte),Hausarbeit,Note\ns1,30,1.3,2\ns2,6,4,5\n", {"Klausur": 50}),
+        ("a", "ID,Quiz /20,Exam /80,Total /100\ns1,18,,18\n", {"Quiz": 90}),
+        ("a", "ID,Exam /80,Resit /80,Overall /100\ns1,40,,50\n", {"Exam": 50, None: 50}),
+        ("Essay", "ID,Argument /10,Style /10,Total\ns1,5,2,7\n", {"Argument": 50, "Style": 20}),
+        (
+            "Limits",
+            "Name,SID,Total Score,Max Points,Status,Submission ID,View Count,1: Proof (15.0 pts)\n"
+            "Learner One,s1,12.0,15.0,Graded,99887766,2,12.0\nLearner Two,s2,,15.0,Missing\n",
+            {"Limits": 80},
+        ),
+        (
+            "a",
+            "Username,Enrollment Status,Grade,P1 (Earned),P1 (Possible)\ns1,enrolled,0.82,1.0,2.0\n",
+            {"P1 (Earned)": 50, None: 82},
+        ),
+    ],
+)
+def test_which_columns_are_marks_and_which_is_the_final_grade(tmp_path, name, text, first):
+    assert sheet(tmp_path, text, f"{name}.csv")["s1"] == first
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "ФИО;Экзамен (из 40)\nСтудент Первый;30\nСредний балл;30\n"),
+        ("cp1253", "Ονοματεπώνυμο;Εξέταση /10\nΦοιτητής Πρώτος;7,5\nΜέσος όρος;7,5\n"),
+        ("cp1252", "Élève;Épreuve /20\nÉlève Première;15\nMoyenne de la promo;15\nÉcart-type;0\n"),
+        ("utf-8", "Name;Exam /20\nMark Learner;15\nTop score;15\nNo. of students;1\n"),
+    ],
+)
+def test_a_footer_with_a_label_of_several_words_is_no_student(tmp_path, encoding, text):
+    ((student, marks),) = sheet(tmp_path, text.encode(encoding)).items()
+    assert (student, list(marks.values())) == (text.split("\n")[1].split(";")[0], [75])
+
+
+def test_a_sheet_may_say_who_has_withdrawn(tmp_path):
+    found = read(tmp_path, {"a.csv": "ID,Essay /20,Result,Status\ns1,12,Pass,\ns2,W,,Withdrawn\n"})
+    run = found.load("R", LATER)
+    assert (run.students["outcome"].to_list(), len(run.submissions)) == (["pass", "withdrawn"], 1)
 
 
 def test_a_sheet_that_is_named_after_one_assessment_gives_no_final_grade(tmp_path):
@@ -157,7 +234,11 @@ def test_words_among_the_marks(tmp_path):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [("s5,85\n", "'85' is far above the maximum of 10"), ("s1,5\n", "'s1' is in two rows")],
+    [
+        ("s5,-99\n", "'-99' is far below 0"),
+        ("s5,85\n", "'85' is far above the maximum of 10"),
+        ("s1,5\n", "'s1' is in two rows"),
+    ],
 )
 def test_a_mistake_in_a_sheet_stops_the_build(tmp_path, rows, message):
     with pytest.raises(LakbError, match=message):
@@ -208,6 +289,8 @@ def test_a_sheet_in_another_course_s_folder_does_not_join_the_same_students_run(
     ("text", "reason"),
     [
         ("ID,Essay /10\nx1,5\nx2,8\n", "no column matches the people of ALG"),
+        ("ID,Q1,Q2\n007,5,4\n012,1,2\n", "no export that lakb knows"),
+        ("ID,Week 1,Week 2,Total,%\n007,1,0,1,50\n012,1,1,2,100\n", "no export that lakb knows"),
         ("ID,Age,Clicks,Height\n007,19,80,170\n012,20,95,180\n", "no export that lakb knows"),
         ("ID,Assignment,Score\n007,a,5\n007,b,6\n012,a,7\n012,b,8\n", "no export that lakb knows"),
     ],

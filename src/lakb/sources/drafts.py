@@ -93,6 +93,8 @@ def _of_mark_sheet(sheet: MarkSheet, run: str) -> list[dict[str, Any]]:
     ]
     person = next(iter(single), 0) if join.column is None else join.column
     is_mark = any(each.at == person for each in sheet.marks.used)
+    if (table.line, table.header) not in table.sheet.top:  # A map cannot name a header of two rows.
+        return []
     if is_mark or sheet.grid.kinds.get(person) in ("first", "last") or not table.header[person]:
         return []
     items = sheet.marks.items

@@ -11,6 +11,7 @@ LETTERS = ("F", "E", "D-", "D", "D+", "C-", "C", "C+", "B-", "B", "B+", "A-", "A
 NOT_HANDED_IN = (
     "abs|abs[ie]|absente?|absence|ab|ausente|assente|abwesend|afwezig|missing|missed|dns|dna|ns|n/s|np|n/p|nr"
     "|no show|no submission|not (submitted|attempted|available|handed in)|non rendu|no presentado|in progress|-+"
+    "|w|withdrawn|nb|н|н/я|неявка|缺考"
 )
 EXCUSED = r"ex|exc|excused|exempt(ed|é|ée)?|exent[oa]|disp(ensée?|ensad[oa])?|abj|entschuldigt|waived"
 

@@ -14,6 +14,7 @@ from lakb.sources.files import SourceFile
 from lakb.sources.marks import assessed_work, marks, scores
 from lakb.sources.marksheet.columns import EXTRA_CREDIT, Column, Marks, marks_in
 from lakb.sources.marksheet.grid import Grid, grid_of
+from lakb.sources.marksheet.headers import COUNTER, ITS_MAXIMUM
 from lakb.sources.marksheet.joining import Join, People, join_of, names_in, spelled
 from lakb.sources.reader import Batch, Ledger, Reader, Tally
 from lakb.sources.roster import KNOWN_AS
@@ -21,8 +22,9 @@ from lakb.sources.table import Rows, fold, sheets
 
 ATTRIBUTE = re.compile(r"tutor|(tutor|seminar|lab)?group|sections?|class|team|grup[op]e?|groupe")
 NUMBER = re.compile(r"[\d.,]+")
-OUTCOME = re.compile(r"(final)?(outcome|result|status)|passfail")
-OUTCOMES = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail", "distinction": "distinction"}
+OUTCOME = re.compile(r"(final)?(outcome|result|status)|passfail|enrollmentstatus")
+OUTCOMES = {word: word for word in ("distinction", "pass", "fail", "withdrawn")}
+OUTCOMES |= {"passed": "pass", "failed": "fail", "unenrolled": "withdrawn"}
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,8 @@ def _checked(rows: Rows, column: Column) -> pl.DataFrame:
     if column.maximum:
         beyond = cells["points"] > EXTRA_CREDIT * column.maximum
         rows.reject(beyond, column.at, f"is far above the maximum of {column.maximum:g}.")
+        below = cells["points"] < (1 - EXTRA_CREDIT) * column.maximum
+        rows.reject(below, column.at, "is far below 0. Leave the cell empty if there is no mark.")
     return cells
 
 
@@ -179,11 +183,9 @@ def _about(sheet: MarkSheet, rows: Rows, person: pl.Series) -> dict[str, pl.Seri
         if ATTRIBUTE.fullmatch(fold(header)):
             about["tutor" if fold(header) == "tutor" else header.lstrip("^")] = rows.text(at)
         elif OUTCOME.fullmatch(fold(header)):
-            about["outcome"] = (
-                rows.text(at)
-                .str.to_lowercase()
-                .replace_strict(OUTCOMES, default=None, return_dtype=pl.String)
-            )
+            words = rows.text(at).str.to_lowercase()
+            outcome = words.replace_strict(OUTCOMES, default=None, return_dtype=pl.String)
+            about["outcome"] = about.get("outcome", outcome).fill_null(outcome)
     return about
 
 
@@ -195,12 +197,13 @@ def _explain(sheet: MarkSheet, tally: Tally) -> None:
     used = sheet.marks.used
     for maximum in sorted({column.maximum or 0 for column in used if column.inferred}):
         tally.note(
-            f"The marks show {listed(each for each in used if each.inferred and each.maximum == maximum)} to be "
-            f"out of {maximum:g}. If that is wrong, set reading.maxima."
+            f"Going by the marks, {maximum:g} is taken as the maximum of "
+            f"{listed(each for each in used if each.inferred and each.maximum == maximum)}. "
+            "If that is wrong, set reading.maxima."
         )
     if lacking := listed(column for column in used if column.lacks_maximum):
         tally.note(
-            f"Nothing says what {lacking} are out of, so they give an order of students and no scores. Add the "
+            f"No maximum is stated for {lacking}, so the marks give an order of students and no scores. Add the "
             "maximum to the header, as in 'Essay /20', set reading.maxima, or use the map that `lakb inspect` drafts."
         )
     grid, taken = sheet.grid, {column.at for column in (*used, *sheet.marks.totals)}
@@ -210,13 +213,16 @@ def _explain(sheet: MarkSheet, tally: Tally) -> None:
         if header
         and at not in {*taken, *grid.kinds, getattr(sheet.join, "column", None)}
         and 2 * grid.column(at).str.contains(r"^\d{1,3}([.,]\d+)?$").sum() > len(grid.students)
-        and not re.search("maxpoints$|denominator$", fold(header))
+        and not any(form.fullmatch(fold(header)) for form in (ITS_MAXIMUM, COUNTER, ATTRIBUTE))
+        and not fold(header).endswith("denominator")
     ]
     if numeric:
         tally.note(
             f"These hold numbers, but were not taken for marks: {', '.join(numeric[:10])}. "
             "To read one, name it in reading.maxima."
         )
+    if sheet.marks.why_no_final:
+        tally.note(f"It gives no final grade, since {sheet.marks.why_no_final}.")
     if sheet.marks.totals:
         tally.note(f"These are totals, and so no assessments: {listed(sheet.marks.totals)}.")
 

@@ -18,6 +18,7 @@ NEAR_THE_TOP = 0.8
 EXTRA_CREDIT = 1.25
 """A mark may be this many times its maximum. A greater one is a mistake."""
 ROUNDING = 0.51
+GERMAN_GRADES = {1, 1.3, 1.7, 2, 2.3, 2.7, 3, 3.3, 3.7, 4, 5, 6}
 
 
 @dataclass(eq=False)
@@ -51,6 +52,8 @@ class Marks:
     items: list[Column]
     final: Column | None
     totals: list[Column]
+    why_no_final: str | None = None
+    """Why a total that looks like the final grade is not."""
 
     @property
     def used(self) -> list[Column]:
@@ -70,10 +73,7 @@ def marks_in(grid: Grid, people: Collection[int], maxima: Mapping[str, float], n
         column for at in range(grid.cells.width) if at not in people and (column := _column(grid, at, maxima))
     ]
     totals = [each for at, each in enumerate(columns) if _is_total(each, columns[:at], columns)]
-    titled = any(words.search(each.title) for each in columns for words in (headers.WORK, headers.MARK))
-    # Columns may be named after subjects or topics, in a file that is called marks or has an overall result.
-    overall = any(headers.FINALS[1].fullmatch(fold(each.title)) for each in columns)
-    if not (titled or overall or headers.MARK.search(name) or any(each.maximum for each in columns)):
+    if not _are_marks(columns, totals, name):
         return None
     items = [each for each in columns if each not in totals]
     ranked = [
@@ -81,71 +81,139 @@ def marks_in(grid: Grid, people: Collection[int], maxima: Mapping[str, float], n
     ]
     final = next((each for each in ranked if not np.isnan(each.points).all()), next(iter(ranked), None))
     _settle_maxima(items, final, totals)
-    if (
-        final
-        and headers.WORK.search(name)
-        and all(headers.QUESTION.fullmatch(fold(each.title)) for each in items)
-    ):
-        final.title = name
-        return Marks([final], None, [])
+    is_gradescope = {"totalscore", "maxpoints", "status"} <= set(grid.table.folded)
+    if final and (is_gradescope or headers.WORK.search(name)) and not _is_course_grade(final):
+        if all(headers.QUESTION.fullmatch(fold(each.title)) for each in items):
+            final.title = name
+            return Marks([final], None, [])
+        if all(headers.QUESTION.fullmatch(fold(each.title)) or not _is_work(each.title) for each in items):
+            return Marks(items, None, totals, f"{name!r} is the name of one assessment")
+    if final and final.denominator is None and items and (unmarked := _unmarked(grid, final)):
+        return Marks(items, None, totals, f"nobody has a mark for {unmarked!r} yet")
     if not items and not final:
         return None
     return Marks(items or [final], final, [each for each in totals if each is not final])  # type: ignore[list-item]
 
 
+def _are_marks(columns: list[Column], totals: list[Column], name: str) -> bool:
+    """Whether anything shows that these numbers are marks, and not a register or the answers to a survey."""
+    if "attendance" in fold(name) and not headers.MARK.search(name):
+        return False
+    # Columns may be named after subjects or topics, in a file that is called marks or has an overall result.
+    if headers.MARK.search(name) or any(map(_is_course_grade, columns)):
+        return True
+    is_assessment = totals or _is_work(name)
+    return any(
+        headers.MARK.search(each.title)
+        or (each.maximum and (each.title != "Percentage" or len(columns) == 1))
+        or (_is_work(each.title) and (is_assessment or not re.fullmatch(r"q(uestion)?\d+", fold(each.title))))
+        for each in columns
+    )
+
+
+def _is_work(title: str) -> bool:
+    return bool(headers.WORK.search(title))
+
+
+def _is_course_grade(column: Column) -> bool:
+    return any(form.fullmatch(fold(column.title)) for form in headers.FINALS[:2])
+
+
+def _unmarked(grid: Grid, final: Column) -> str | None:
+    """The title of an assessment that is yet to be marked, and which a total would therefore count as 0."""
+    if "up to" in grid.table.header[final.at]:  # Blackboard's running total leaves such work out.
+        return None
+    for at, header in enumerate(grid.table.header):
+        title = headers.heading(header).title
+        is_owed = _is_work(title) and not headers.OPTIONAL.search(title) and not headers.NO_MARK.search(title)
+        if is_owed and not parse_marks(grid.column(at))["marked"].any():
+            return title
+    return None
+
+
 def _column(grid: Grid, at: int, maxima: Mapping[str, float]) -> Column | None:
     header, folded = grid.table.header[at], grid.table.folded
     heading, cells = headers.heading(header), parse_marks(grid.column(at))
-    given = next(
-        (
-            value
-            for name, value in maxima.items()
-            if is_called(header, name) or is_called(heading.title, name)
-        ),
-        None,
-    )
-    beside = folded.index(key) if (key := fold(f"{header} Max Points")) in folded else None
-    stated = given or heading.maximum or grid.maxima[at]
-    if beside is not None:  # Gradescope
-        stated = stated or max(parse_marks(grid.column(beside))["points"].drop_nulls(), default=None)
-    if "enrollmenttrack" in folded and cells["points"].count():  # Open edX's grade report gives shares.
-        stated = stated or 1
-    is_work = headers.WORK.search(heading.title)
-    if (headers.COUNTER.fullmatch(fold(header)) or " Text]" in header) and not stated:  # Blackboard's notes
+    named = (name for name in maxima if is_called(header, name) or is_called(heading.title, name))
+    given = next(map(maxima.get, named), None)
+    stated = given or heading.maximum or grid.maxima[at] or _maximum_beside(grid, at)
+    is_open_edx = "enrollmenttrack" in folded or any(name.endswith("earned") for name in folded)
+    if is_open_edx and "username" in folded and max(cells["points"].drop_nulls(), default=2) <= 1:
+        stated = stated or 1  # Its grade reports give shares.
+    if not given and not _may_be_marks(header, heading, stated):
         return None
-    # The last word decides: "Group project" and "Attendance /5" are marks, and "Lab group" and "Quiz time" not.
-    word = max(headers.NO_MARK.finditer(heading.title), key=lambda found: found.end(), default=None)
-    if word and not given:
-        of_marks = is_work or headers.MARK.search(heading.title)
-        is_mark = (
-            re.search(r"[^\W\d_]", heading.title[word.end() :]) if of_marks else stated not in (None, 100)
-        )
-        if not is_mark:
-            return None
-    numbers = (
-        cells.select(pl.coalesce("points", "percent", "letter" if is_work else None)).to_series().count()
-    )
+    letter = "letter" if _is_work(heading.title) else None
+    numbers = cells.select(pl.coalesce("points", "percent", letter)).to_series().count()
     if (2 * numbers < cells["marked"].sum() or not numbers) and not (stated and not cells["marked"].any()):
         return None
     column = Column(at, heading.title, cells["points"].to_numpy(), heading, stated)
-    if not stated and heading.bracketed and max(5, column.top) <= heading.bracketed <= 1000:
-        column.maximum = heading.bracketed
-    elif heading.bracketed and not stated:
-        column.title = header
+    if heading.number and not stated:
+        if column.top <= heading.number and _is_maximum(heading, grid):
+            column.maximum, column.inferred = heading.number, not heading.is_bracketed
+        else:
+            column.title = header
+    # A spreadsheet holds 75% as 0.75.
+    if not given and stated == 100 and "%" in header and column.top <= 1 and (cells["points"] % 1 > 0).any():
+        column.maximum = 1
     if (key := folded[at].replace("numerator", "denominator")) != folded[at] and key in folded:  # Brightspace
         column.denominator = folded.index(key)
-    return column if column.maximum or column.top <= 1000 else None
+    if not column.maximum and (column.top > 1000 or _is_best_at_one(column)):
+        return None
+    return column
+
+
+def _maximum_beside(grid: Grid, at: int) -> float | None:
+    """From a column such as `Out of`, Gradescope's `Max Points` or Open edX's `(Possible)`."""
+    if at + 1 < grid.cells.width and headers.ITS_MAXIMUM.fullmatch(grid.table.folded[at + 1]):
+        values = parse_marks(grid.column(at + 1))["points"].drop_nulls().unique()
+        return values.item() if len(values) == 1 else None
+    return None
+
+
+def _may_be_marks(header: str, heading: headers.Heading, stated: float | None) -> bool:
+    """Whether the header allows that the column holds marks of this course."""
+    if headers.ITS_MAXIMUM.fullmatch(fold(header)) and not heading.maximum:
+        return False
+    if not stated and (headers.COUNTER.fullmatch(fold(header)) or " Text]" in header):  # Blackboard's notes
+        return False
+    if headers.NOT_EARNED_HERE.search(heading.title) and not _is_work(heading.title):
+        return False
+    # The last word decides: "Group project" and "Attendance /5" are marks, and "Lab group" and "Quiz time" not.
+    if not (word := max(headers.NO_MARK.finditer(heading.title), key=re.Match.end, default=None)):
+        return True
+    if _is_work(heading.title) or headers.MARK.search(heading.title):
+        return bool(re.search(r"[^\W\d_]", heading.title[word.end() :])) or stated not in (None, 100)
+    return stated not in (None, 100)
+
+
+def _is_maximum(heading: headers.Heading, grid: Grid) -> bool:
+    """Whether a heading's `number` is a maximum, going by all the sheet's headings of that form."""
+    alike = [
+        each
+        for each in map(headers.heading, grid.table.header)
+        if each.number and each.is_bracketed == heading.is_bracketed
+    ]
+    if heading.is_bracketed:
+        is_serial = any(each.title == heading.title and each.number != heading.number for each in alike)
+        return 5 <= (heading.number or 0) <= 1000 and not is_serial
+    return all((each.number or 0) % 5 == 0 for each in alike)
+
+
+def _is_best_at_one(column: Column) -> bool:
+    """Whether they are German grades, whose order is the reverse of that of marks."""
+    values = set(column.points[~np.isnan(column.points)])
+    is_german = fold(column.title).endswith("note") or any(value % 1 for value in values)
+    return bool(values) and values <= GERMAN_GRADES and is_german
 
 
 def _is_total(column: Column, before: list[Column], every: list[Column]) -> bool:
-    title = fold(column.title)
-    if title == "final":  # An exam, unless it comes last and follows from the other marks.
+    if fold(column.title) == "final":  # An exam, unless it comes last and follows from the other marks.
         return (
             column is every[-1]
             and (not before or _lies_between(column, before) or _is_sum(column, before))
             and not any("midterm" in fold(each.title) for each in before[-1:])
         )
-    if headers.TOTAL.search(column.title) or any(form.fullmatch(title) for form in headers.FINALS):
+    if headers.is_total(column.title):
         return True
     varied = len(set(column.points[column.points > 0])) >= 3
     return varied and any(
@@ -178,9 +246,11 @@ def _settle_maxima(items: list[Column], final: Column | None, totals: list[Colum
                 each.maximum, each.inferred = maximum, True
 
     weighted = [each for each in items if each.heading.weight and each.lacks_maximum]
-    within_weights = all(each.top <= (each.heading.weight or 0) for each in weighted)
-    for each in weighted:
-        infer([each], each.heading.weight if within_weights else 100 if each.top > 50 else None)
+    if all(each.top <= (each.heading.weight or 0) for each in weighted):
+        for each in weighted:
+            infer([each], each.heading.weight)
+    elif all(each.top > max(50, each.heading.weight or 0) for each in weighted):
+        infer(weighted, 100)
     adds_up = any(_is_sum(total, items) for total in totals)
     if final and _is_sum(final, items):
         if final.lacks_maximum and all(each.maximum for each in items):
@@ -191,15 +261,19 @@ def _settle_maxima(items: list[Column], final: Column | None, totals: list[Colum
     scale = next((scale for scale in SCALES if top <= scale), None)
     if final and scale and top > scale / 2 and _lies_between(final, items) and _is_mean(final, items):
         infer(both, final.maximum or scale)
-    # Several columns whose best mark is exactly 10, or 20, and none with more.
-    if scale and (scale == 100 or sum(each.top == scale for each in items) >= max(3, len(items) / 2)):
-        near = [
-            each for each in (both[len(items) :] if adds_up else both) if each.top >= NEAR_THE_TOP * scale
-        ]
-        infer(near, scale)
-    if final and fold(final.title).startswith(("note", "nota", "moyenne")) and 7 < final.top <= 20:
+    unstated = [each for each in (both[len(items) :] if adds_up else both) if each.lacks_maximum]
+    if scale:
+        near = [each for each in unstated if each.top >= NEAR_THE_TOP * scale]
+        reach_it = sum(each.top == scale for each in items) >= max(3, len(items) / 2)
+        if reach_it or (scale == 100 and len(near) == len(unstated) > 1):
+            infer(near, scale)
+    if not final:
+        return
+    if fold(final.title).startswith(("note", "nota", "moyenne")) and 7 < final.top <= 20:
         infer([final], 20 if final.top > 10 else 10 if "nota" in fold(final.title) else None)
-    if final and final.top > 50 and not headers.FINALS[3].fullmatch(fold(final.title)):
+    # A lone Mark may be that of one paper, out of 60. A Total may be out of anything.
+    least = 50 if items or _is_course_grade(final) else 60
+    if final.top > least and not headers.FINALS[3].fullmatch(fold(final.title)):
         infer([final], 100)
 
 
@@ -207,5 +281,8 @@ def _is_mean(final: Column, items: list[Column]) -> bool:
     """Whether weights that sum to 1 fit. If one part were out of 50 and the rest of 100, they would not."""
     points = np.nan_to_num([each.points for each in items]).T
     known = ~np.isnan(final.points)
-    weights = np.linalg.lstsq(points[known], final.points[known], rcond=None)[0]
-    return bool(known.sum() <= len(items) or abs(weights.sum() - 1) < 0.05)
+    points, grades = points[known], final.points[known]
+    # With no more students than assessments some weights always fit, so only equal ones are tried.
+    equal = np.full(len(items), 1 / len(items))
+    weights = np.linalg.lstsq(points, grades, rcond=None)[0] if len(grades) > len(items) else equal
+    return bool(abs(weights.sum() - 1) < 0.05 and np.median(np.abs(points @ weights - grades)) <= ROUNDING)

@@ -1,15 +1,16 @@
 """A sheet's cells, with its students' rows told from its rows of maxima and averages."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from operator import le
 
 import polars as pl
 
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
-from lakb.sources.marksheet.headers import LABEL, MAXIMA, STATED_MAXIMA, person_kind
+from lakb.sources.marksheet.headers import LABEL, MAXIMA, STATED_MAXIMA, STATISTIC, heading, person_kind
 from lakb.sources.table import Sheet, Table, fold, widest_table
 from lakb.sources.table.numbers import parse_numbers
 
@@ -86,7 +87,9 @@ class Grid:
         return [None] * len(self.table.header)
 
     def _bounds(self, cells: pl.Series, numbers: list[float | None]) -> bool:
-        """Whether a row has nothing but numbers that no student's mark exceeds. Some would exceed an average."""
+        """Whether a row has only numbers that no mark exceeds. Some would exceed an average, and `40%` is a weight."""
+        if cells.str.contains("%").any():
+            return False
         given = {at: number for at, number in enumerate(numbers) if number}
         tops = (max(parse_numbers(self.column(at), False)[0].drop_nulls(), default=0) for at in given)
         return 0 < len(given) == (cells != "").sum() and all(map(le, tops, given.values()))
@@ -94,7 +97,8 @@ class Grid:
 
 def is_label(cell: str) -> bool:
     """Whether a cell labels its row as a heading or a footer."""
-    return bool(LABEL.fullmatch(fold(cell)))
+    is_account = "@" in cell or "_" in cell
+    return bool(LABEL.fullmatch(fold(cell)) or (STATISTIC.search(cell) and not is_account))
 
 
 def grid_of(file: SourceFile, sheet: Sheet, settings: Settings) -> Grid | None:
@@ -106,11 +110,32 @@ def grid_of(file: SourceFile, sheet: Sheet, settings: Settings) -> Grid | None:
     )
     table = widest_table(file, sheet, settings)
     line, header = max(named, key=lambda found: sum(map(bool, found[1])), default=(table.line, table.header))
-    table = Table(file, sheet, line, header, settings)
     if sum(map(bool, header)) < 2:
         return None
-    cells = next(sheet.read(header, line, list(range(len(header)))), None)
+    table = _with_subheadings(Table(file, sheet, line, header, settings))
+    if {"totalscore", "maxpoints", "status", "submissionid"} <= set(table.folded):
+        # Gradescope's file of one assignment. The row of a student who handed in nothing ends at the status.
+        last = table.folded.index("status")
+        table = replace(table, header=[name if at <= last else "" for at, name in enumerate(header)])
+    cells = next(sheet.read(table.header, table.line, list(range(len(header)))), None)
     if cells is None or not 0 < len(cells.frame) <= MAX_ROWS:
         return None
     # Parquet may have durations, which Polars cannot cast to text.
     return Grid(table, cells.frame.cast({pl.Duration: pl.Int64}).cast(pl.String), cells.lines)
+
+
+def _with_subheadings(table: Table) -> Table:
+    """The table with a header of two rows made one, as where `Coursework` spans `Essay` and `Lab`."""
+    below = table.sample[0] if table.sample else []
+    people = [at for at, name in enumerate(table.header) if person_kind(name)]
+    spanned = [cell for name, cell in zip(table.header, below, strict=False) if cell and not name]
+    are_titles = all(re.search(r"[^\W\d_]", heading(cell).title) for cell in spanned)
+    if not (people and spanned and are_titles) or any(below[at] for at in people):
+        return table
+    spans = accumulate(table.header, lambda last, name: name or last)
+    header = [
+        f"{heading(span).title} {cell}".strip() if cell else name
+        for name, span, cell in zip(table.header, spans, below, strict=True)
+    ]
+    line = next(line for line, row in table.sheet.top if line > table.line and any(row))
+    return replace(table, header=header, line=line)

@@ -13,17 +13,18 @@ PEOPLE = {
     "id": re.compile(
         rf"(?:{_STUDENT}|person|sis|sisuser|orgdefined|roll|reg|registration|enroll?ment|matric|matriculation|index)"
         rf"(?:id|no|nr|num|number|code)|id(?:number|no)?|sid|uid|usn|netid|(?:id|no|n|nº|numéro|numero)(?:{_STUDENT})"
-        r"|matrikel(?:nummer|nr)?|matr[ií]cul[ae]|dni|nia|c[oó]digo|identifiant|学号|学籍番号"
+        r"|matrikel(?:nummer|nr)?|matr[ií]c[uo]l[ae]|dni|nia|c[oó]digo|identifiant|学号|学籍番号"
+        r"|n(?:ume)?r(?:albumu|indeksu)|studentnummer|αμ|αεμ"
     ),
     "login": re.compile(r"username|login(?:id)?|usuario|benutzername"),
     "email": re.compile(rf"(?:{_STUDENT})?e?mail(?:address|adresse|id)?|correo(?:electr[oó]nico)?|courriel"),
-    "first": re.compile(r"(?:first|given|fore)names?|first|pr[ée]nom|vorname|voornaam|имя"),
+    "first": re.compile(r"(?:first|given|fore)names?|first|pr[ée]nom|vorname|voornaam|imię|имя|όνομα"),
     "last": re.compile(
-        r"(?:last|family|sur)name|last|apellidos?|nachname|cognome|sobrenome|achternaam|фамилия"
+        r"(?:last|family|sur)name|last|apellidos?|nachname|cognome|sobrenome|achternaam|nazwisko|фамилия|επώνυμο"
     ),
     "name": re.compile(
         rf"(?:{_STUDENT}|full)?names?|nameof(?:the)?student|(?:{_STUDENT}|person)s?|nom(?:bre|e)?(?:complet[oa]?)?"
-        r"|nom(?:et)?pr[ée]nom|nombreyapellidos|apellidosynombre|naam|фио|студент|姓名|氏名"
+        r"|nom(?:et)?pr[ée]nom|nombreyapellidos|apellidosynombre|naam|фио|студент|ονοματεπώνυμο|姓名|氏名"
     ),
 }
 """The kinds of column that say who a student is, by their folded headers."""
@@ -34,17 +35,21 @@ def _words(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W\d_])(?:{words})(?![^\W\d_])", re.IGNORECASE)
 
 
-_MARK = "marks?|grades?|scores?|results?|notes?|notas?|calificaci[oó]n|voto|cijfer|оценка|балл|成绩|成績"
+_MARK = (
+    "marks?|grades?|scores?|results?|notes?|notas?|calificaci[oó]n|voto|cijfer|ocena|оценка|балл|βαθμ[οό][σς]"
+    "|成[绩績]"
+)
 WORK = _words(
     r"quiz(?:zes)?|tests?|exams?|examen|examination|mid ?terms?|assignments?|assessments?|essays?|projects?|labs?"
     r"|homework|coursework|reports?|presentations?|practicals?|portfolio|viva|hw|cw|ca|tma|cma|tp|td|cc|ds|pec"
     r"|devoir|partiel|contrôle|projet|parcial|tarea|prueba|pr[aá]ctica|trabajo|prova|trabalho|klausur|prüfung"
-    r"|aufgabe|übung|toets|экзамен|тест|(?:[aqt]|question|task)\W*(?=\d)"
+    r"|aufgabe|übung|toets|hausarbeit|esame|egzamin|kolokwium|экзамен|тест|контрольная|εργασία|εξέταση"
+    r"|(?:平时|期中|期末|考试)(?:成绩)?|(?:[aqt]|question|task)\W*(?=\d)"
 )
 MARK = _words(f"{_MARK}|points|pts|punkte|final")
 TOTAL = _words(
     r"(?:sub|grand ?)?total[e]?|sum|average|avg|mean|overall|aggregate|moyenne|promedio|m[eé]dia|gesamt\w*|summe"
-    r"|итог\w*|numerator"
+    r"|suma|итог\w*|总评|numerator"
 )
 NO_MARK = _words(
     r"age|edad|year|born|birth|dob|sex|gender|group|groupe|grupo|gruppe|team|section|class|room|seat|semester|cohort"
@@ -52,8 +57,13 @@ NO_MARK = _words(
     r"|time(?: taken| spent)?|timestamp|lateness|late|penalty|rank|position"
     r"|credits?|ects|gpa|cgpa|attendance|absences?|attempts?|clicks|views|visits|logins|minutes|hours|days|count"
     r"|weight|denominator|scheme symbol|weighted grade|max points|h:m:s"
-    r"|unnamed|comments?|feedback|remarks?"
+    r"|unnamed|comments?|feedback|remarks?|similarity|turnitin|plagiarism|extension|level|fees?|height"
 )
+NOT_EARNED_HERE = _words("previous|prior|target|predicted|expected|entry|admission")
+"""Marks from before the course, and forecasts."""
+OPTIONAL = _words("re-?sits?|re-?takes?|make-?up|bonus|extra|optional|rattrapage|recuperaci[oó]n")
+ITS_MAXIMUM = re.compile(r".*(?:maxpoints|possible)|outof|max(?:imum)?(?:marks?|score)?")
+"""The folded header of a column that says what the one before it is out of."""
 COUNTER = re.compile(r"|n|no|nr|nº|num|number|index|row|sn|x")
 QUESTION = re.compile(r"(?:q|question|task|part|ex|exercise|aufgabe)?\d+[a-z]?")
 FINALS = (
@@ -61,11 +71,11 @@ FINALS = (
     re.compile(
         rf"(?:calculated|weighted)?(?:final|overall|course|module|unit)(?:course|module)?(?:{_MARK}|total|average"
         rf"|percent(?:age)?)(?:numerator)?|overall|weighted(?:total|average)|(?:{_MARK})finale?|(?:end|gesamt)note"
-        r"|moyenneg[ée]n[ée]rale|итог\w*"
+        r"|moyenneg[ée]n[ée]rale|итог\w*|总评"
     ),
     re.compile(r"percent(?:age)?|(?:grand)?total(?:percent(?:age)?)"),
     re.compile(
-        rf"(?:grand)?total(?:{_MARK}|points)?|average|avg|mean|moyenne|promedio|m[eé]dia|gesamt|summe|sum"
+        rf"(?:grand)?total(?:{_MARK}|points)?|average|avg|mean|moyenne|promedio|m[eé]dia|gesamt|summe|suma?"
     ),
     re.compile(rf"{_MARK}|final"),
 )
@@ -85,6 +95,12 @@ LABEL = re.compile(
     r"|(?:group|section)\w\d?"
 )
 """The folded label of a row that is no student's."""
+STATISTIC = _words(
+    r"average|avg|median|deviation|stdev|totals?|highest|lowest|maximum|minimum|number|students|scores?|^note(?= )"
+    r"|moyenne|[ée]cart|m[ée]diane?|promedio|desviaci[oó]n|\w*durchschnitt|mittelwert|anzahl|gemiddeld\w*|średnia"
+    r"|средн\w+(?= )|итого|μέσος|平均\w*"
+)
+"""Words that a longer label may have, and a name does not."""
 
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
 _MAXIMUM = re.compile(
@@ -105,8 +121,9 @@ class Heading:
     maximum: float | None = None
     weight: float | None = None
     """As in `Essay (40%)`. The marks may be out of that, or out of 100."""
-    bracketed: float | None = None
-    """As in `Quiz (15)`, which is a maximum only if the marks fit it."""
+    number: float | None = None
+    """As in `Quiz (15)`, `Quiz 5/10` and `Quiz 5 Points`: a maximum, or else a serial number or part of a date."""
+    is_bracketed: bool = False
 
 
 def heading(header: str) -> Heading:
@@ -124,14 +141,27 @@ def heading(header: str) -> Heading:
     if found := re.search(rf"[(\[]?\s*{_NUMBER}\s*%\s*[)\]]?", title):
         title, weight = _without(title, found), _number(found[1])
     # In a date or an academic year, a stroke gives no maximum.
-    dateless = re.sub(r"\b(?:\d\d?/\d\d?/\d+|\d{4}/\d+|\d\d/\d\d?)\b", lambda date: "~" * len(date[0]), title)
+    dateless = re.sub(r"\b(?:\d\d?/\d\d?/\d+|\d{4}/\d+|\d\d?/0\d)\b", lambda date: "~" * len(date[0]), title)
     if found := _MAXIMUM.search(dateless):
-        title, maximum = _without(title, found), _number(found[1] or found[2])
+        maximum = _number(found[1] or found[2])
+        if re.search(r"(?i)(?:^| )\d\d?/\d\d?$|^[^\d(\[]*[^\W\d] \d\d? (?:points|pts|marks)$", title):
+            return Heading(_without(title, found) or header, None, weight, maximum)
+        title = _without(title, found)
     elif found := re.search(r"(?i)[(\[]?\s*(?:%|\bpercent(?:age)?\b)\s*[)\]]?", title):
         title, maximum = _without(title, found) or "Percentage", 100
     elif found := re.search(rf"[(\[]{_NUMBER}[)\]]$", title):
-        return Heading(_without(title, found) or header, None, weight, _number(found[1]))
+        return Heading(_without(title, found) or header, None, weight, _number(found[1]), is_bracketed=True)
     return Heading(title or header, 100 if weight == 100 and not maximum else maximum, weight)
+
+
+def is_total(title: str) -> bool:
+    """Whether a title is that of a total, as `Total of quizzes` is and `Total internal reflection` is not."""
+    if any(form.fullmatch(fold(title)) for form in FINALS):
+        return True
+    if not (found := TOTAL.search(title)):
+        return False
+    rest = NO_MARK.sub("", MARK.sub("", WORK.sub("", title[found.end() :])))
+    return len(re.findall(r"[^\W\d_]{5,}", rest)) < 2
 
 
 def person_kind(header: str) -> str | None:
