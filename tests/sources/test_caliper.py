@@ -166,3 +166,12 @@ def test_an_inactive_member_has_withdrawn(tmp_path):
     membership = entity("m/1", "Membership", member=S1, organization=COURSE, status="Inactive")
     run = load(read(tmp_path, caliper(), caliper("Modified", membership, "t1", at(0, 5))))
     assert run.enrolments["person", "withdrawn"].rows() == [(S1, date(2025, 3, 5))]
+
+
+def test_an_inactive_member_may_become_active_again(tmp_path):
+    statuses = {2: "Active", 4: "Inactive", 8: "Active"}
+    catalogue = read(
+        tmp_path, *(caliper(time=at(0, day), membership={"status": each}) for day, each in statuses.items())
+    )
+    withdrawn = [load(catalogue, date(2025, 3, day)).enrolments["withdrawn"].item() for day in (3, 5, 9)]
+    assert withdrawn == [None, date(2025, 3, 4), None]

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from operator import attrgetter
 
+import msgspec
 import polars as pl
 
 from lakb.settings import Settings
@@ -65,7 +67,8 @@ def _log(files: Sequence[SourceFile], ledger: Ledger, settings: Settings) -> Log
         directory.learn(found)
     rows = _with_lengths_and_counts(rows, [directory.get(each.object) or Entity() for each in events])
     actors, acts = map(directory.actor, agents), map(directory.act, events)
-    log = canvas.with_one_id_each(Log(rows, list(actors), list(acts), directory.other_ids))
+    log = _with_returns(Log(rows, list(actors), list(acts), directory.other_ids), events)
+    log = canvas.with_one_id_each(log)
     return without_people(assign_runs(log, files))
 
 
@@ -102,6 +105,20 @@ def _event(
     return Event(
         action and action.rpartition("#")[2], found, entity(group), membership, entity(grader or b"null")
     )
+
+
+def _with_returns(log: Log, events: Sequence[Event]) -> Log:
+    """Someone whose membership is Active in one event, and was Inactive in an earlier one, has joined again."""
+    if not any(act.enrolment == "left" and not act.subject for act in log.acts):
+        return log
+    is_active = pl.Series([(each.membership.status or "").endswith("Active") for each in events])
+    is_own = log.act(pl.col("subject").is_null())
+    left = pl.when(is_own, log.act(pl.col("enrolment") == "left")).then("time").min()
+    since_leaving = pl.col("time") > left.over(log.actor("person"), log.act("run"))
+    is_back = since_leaving & looked_up(is_active, "act") & is_own & log.act(pl.col("enrolment").is_null())
+    code = pl.when(is_back).then(pl.col("act") + len(log.acts)).otherwise("act")
+    joined = [msgspec.structs.replace(act, enrolment="joined") for act in log.acts]
+    return replace(log, rows=log.rows.with_columns(act=code), acts=[*log.acts, *joined])
 
 
 def _with_lengths_and_counts(rows: pl.DataFrame, objects: list[Entity]) -> pl.DataFrame:
