@@ -144,6 +144,7 @@ def test_an_open_edx_course_joins_its_tracking_log(tmp_path):
         ({"raw": 15, "scaled": 0.75}, 75),
         ({"raw": 75, "min": 0, "max": 100, "scaled": 0.5}, 75),
         ({"raw": 15}, None),
+        ({"scaled": 85}, None),
     ],
 )
 def test_scores(tmp_path, score, expected):

@@ -11,7 +11,7 @@ from lakb.sources.files import SourceFile
 
 CUT_SHORT = "The record is cut short or is not JSON."
 LARGE_SHARE = 1 / 3
-LAYOUT_ROWS = ("heading", "footer", "test student", "describes an entity")
+LAYOUT_ROWS = ("heading", "footer", "test student", "describes an entity", "voids another statement")
 """Reasons for leaving out a row that never was a student's record."""
 
 Batch = tuple[str, pl.DataFrame]

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,7 +15,7 @@ from lakb.sources.jsonlog.assign_run import assign_runs
 from lakb.sources.jsonlog.decoding import Decoding, collector_paused, read_rows
 from lakb.sources.jsonlog.log import Log
 from lakb.sources.jsonlog.privacy import without_people
-from lakb.sources.jsonlog.rows import Codes, Measures, Row, percent
+from lakb.sources.jsonlog.rows import Codes, Measures, Number, Row, percent
 from lakb.sources.jsonlog.stream import Layout
 from lakb.sources.jsonlog.tables import tables
 from lakb.sources.reader import Batch, Ledger, Reader
@@ -105,7 +106,8 @@ def _measures(verb: str | None, result: Result, video: Video) -> Measures:
             points = percent(score.raw, score.max or None, score.min) if score.raw or score.max != 0 else None
         # Others write 0 for the maximum that they do not know, and then 0 for the scaled score.
         elif score.scaled or score.max is None:
-            points = percent(score.scaled, 1)
+            # The standard allows nothing above 1, so such a score is on some scale of the exporter's own.
+            points = percent(score.scaled, None if _exceeds_one(score.scaled) else 1)
         elif score.raw:
             points = percent(score.raw, None)
     played = result.extensions or NO_VIDEO
@@ -113,6 +115,12 @@ def _measures(verb: str | None, result: Result, video: Video) -> Measures:
     if resumes is None:
         reached, resumes = None if verb == PLAYED else played.time, played.time
     return points, None, played.progress, reached, resumes, video.length or played.length
+
+
+def _exceeds_one(scaled: Number) -> bool:
+    with suppress(ValueError):
+        return float(scaled or 0) > 1
+    return False
 
 
 READER = Reader("xAPI", LAYOUT.claim, read)
