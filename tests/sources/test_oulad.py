@@ -41,6 +41,11 @@ def test_a_copy_with_question_marks_and_split_clicks(tmp_path):
     assert (run.submissions["score"].to_list(), run.pass_mark) == ([70, 80, 55, None], 40)
 
 
+def test_the_case_of_a_run_s_code_does_not_matter(tmp_path):
+    found = read(tmp_path, FILES | {"studentVle_1.csv": FILES["studentVle_1.csv"].lower()})
+    assert found.runs == ["AAA-2014B", "AAA-2014J"]
+
+
 def test_a_tutors_mark_is_known_later_than_a_computers(tmp_path):
     run = read(tmp_path, FILES).load("AAA-2014J", date(2014, 10, 29))
     assert run.submissions.filter(person="7")["score"].to_list() == [None, 80]
@@ -58,6 +63,7 @@ def test_a_tutors_mark_is_known_later_than_a_computers(tmp_path):
         ),
         ("studentVle_0.csv", "28,2", "28,two", "line 2: column 'sum_click': 'two' is not a number"),
         ("studentAssessment.csv", "\n2,7", "\n4,7", "line 3: .*'4' is not in the assessments file"),
+        ("studentVle_1.csv", "J,7,", "J,7E+00,", "line 2: column 'id_student': '7E.00' is not an id"),
         ("courses.csv", "2014B", "2014X", "line 3: .*'2014X' is not a year followed by B or J"),
     ],
 )

@@ -181,7 +181,7 @@ def _run(rows: Rows, at: Columns) -> tuple[pl.Series, pl.Series]:
     changes = module.ne_missing(module.shift()) | presentation.ne_missing(presentation.shift())
     changes = changes.scatter(0, True)
     stretch = changes.cum_sum() - 1
-    module, presentation = module.filter(changes), presentation.filter(changes)
+    module, presentation = (each.filter(changes).str.to_uppercase() for each in (module, presentation))
     start = each_distinct(presentation, lambda codes: pl.Series(map(_start, codes), dtype=pl.Date)).gather(
         stretch
     )
@@ -196,7 +196,12 @@ def _start(presentation: str) -> date | None:
 
 
 def _person(rows: Rows, at: Columns) -> pl.Series:
-    return rows.id(at["id_student"], required=True)
+    """An id that a spreadsheet has written as 28,400 or 2.84E+04 would make a second student of one."""
+    ids = rows.id(at["id_student"], required=True)
+    numbers = ids.cast(pl.UInt64, strict=False)
+    if numbers.null_count() > ids.null_count():
+        rows.reject(numbers.is_null(), at["id_student"], "is not an id, which has only digits.")
+    return ids
 
 
 def _day(rows: Rows, at: int, start: pl.Series, required: bool = False) -> pl.Series:
