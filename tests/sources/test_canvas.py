@@ -41,6 +41,11 @@ def test_marks_that_are_not_yet_posted_count(tmp_path, period):
     )
 
 
+def test_letters_give_an_order_of_students(tmp_path):
+    run = loaded(tmp_path, {"Essay (1)": "20.00"}, ["B+"], ["C"])
+    assert run.percentiles.sort("person")["percentile"].to_list() == [75, 25]
+
+
 def test_excused_and_unassigned_work_is_not_owed(tmp_path):
     run = loaded(tmp_path, {"Essay (1)": "10.00"}, ["EX"], ["N/A"], [""], ["8.00"])
     assert run.due_dates["excused"].to_list() == [True, True, False, False]

@@ -80,7 +80,7 @@ def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Ite
             maximum = None if _is_grade_points(rows, at, column, possible[at], maxima[at]) else maxima[at]
             if column["letter"].count() or maximum != maxima[at]:
                 rows.tally.note(
-                    f"{title!r} has grades of a GPA scale, which give an order of students and no scores."
+                    f"{title!r} has letters or grades of a GPA scale, which give an order of students and no scores."
                 )
             work.append(assessed_work(rows, at, column, maximum, **who, assessment=pl.lit(id_), **when))
         for kind, frames in zip(("submissions", "deadlines"), zip(*work, strict=True), strict=False):

@@ -84,7 +84,7 @@ def assessed_work(
         ids: The `run`, `person` and `assessment`, and any other columns for `submissions`.
     """
     score = scores(cells, maximum)
-    order = cells["points"] if cells["points"].count() else cells["letter"]
+    order = cells["points"] if cells["points"].filter(rows.alive).count() else cells["letter"]
     points = order.set(score.is_not_null(), None)
     if (unread := cells["marked"] & score.is_null() & points.is_null() & rows.alive).any():
         rows.tally.note(

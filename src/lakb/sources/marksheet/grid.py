@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 from operator import le
 
 import polars as pl
@@ -132,7 +131,7 @@ def _with_subheadings(table: Table) -> Table:
     are_titles = all(re.search(r"[^\W\d_]", heading(cell).title) for cell in spanned)
     if not (people and spanned and are_titles) or any(below[at] for at in people):
         return table
-    spans = accumulate(table.header, lambda last, name: name or last)
+    spans = pl.Series([name or None for name in table.header]).forward_fill().fill_null("")
     header = [
         f"{heading(span).title} {cell}".strip() if cell else name
         for name, span, cell in zip(table.header, spans, below, strict=True)
