@@ -80,6 +80,7 @@ def test_with_no_maximum_a_mark_is_only_a_place_in_the_class(tmp_path, header):
         "Name,Essay,Essay - Max Points,Essay - Lateness (H:M:S),Exam,Exam - Max Points\n"
         "Learner One,25,50.0,00:00:00,15,20\n",
         "Name,Essay,Exam\nLearner One,25/50,75%\n",
+        ",Name,Essay,Exam\nMax,,50,20\n1,Learner One,25,15\n",
         "Name,Essay,Exam\n,50,20\nLearner One,25,15\n",
         "Name,Essay /50,Exam /20\nGroup A,,\nLearner One,25,15\n\nMarked in June,,\n",
         "Student,ID,Section,Essay /50,Exam /20\nLearner One,,A,25,15\n",
@@ -166,6 +167,10 @@ def test_in_a_small_class_an_overall_mark_does_not_put_a_quiz_on_its_scale(tmp_p
     [
         ("a", "ID,Essay (%),Overall %\ns1,0.75,0.65\ns2,0.2,0.3\n", {"Essay": 75, None: 65}),
         ("a", "ID,Quiz 9/20,Quiz 10/20\ns1,10,15\n", {"Quiz 9": 50, "Quiz 10": 75}),
+        ("a", "ID,Essay /20,Essay %,Lab partner,Overall /20\ns1,10,50,,10\n", {"Essay": 50, None: 50}),
+        ("a", "ID,Lab 1 /10,Lab 2 /10,Best 1 /10\ns1,5,8,8\n", {"Lab 1": 50, "Lab 2": 80}),
+        ("a", "ID,Algebra,Optics,Average,Grade\ns1,60,40,50,C\n", {"Algebra": 60, "Optics": 40, None: 50}),
+        ("a", "ID,Essay (25%),Exam (75%),Overall\ns1,80,40,50\n", {"Essay": 80, "Exam": 40, None: 50}),
         ("a", "ID,Essay,Out of\ns1,10,40\ns2,20,40\n", {"Essay": 25}),
         (
             "a",

@@ -73,7 +73,7 @@ def marks_in(grid: Grid, people: Collection[int], maxima: Mapping[str, float], n
         column for at in range(grid.cells.width) if at not in people and (column := _column(grid, at, maxima))
     ]
     totals = [each for at, each in enumerate(columns) if _is_total(each, columns[:at], columns)]
-    if not _are_marks(columns, totals, name):
+    if not _are_marks(grid, columns, totals, name):
         return None
     items = [each for each in columns if each not in totals]
     ranked = [
@@ -95,12 +95,14 @@ def marks_in(grid: Grid, people: Collection[int], maxima: Mapping[str, float], n
     return Marks(items or [final], final, [each for each in totals if each is not final])  # type: ignore[list-item]
 
 
-def _are_marks(columns: list[Column], totals: list[Column], name: str) -> bool:
+def _are_marks(grid: Grid, columns: list[Column], totals: list[Column], name: str) -> bool:
     """Whether anything shows that these numbers are marks, and not a register or the answers to a survey."""
     if "attendance" in fold(name) and not headers.MARK.search(name):
         return False
     # Columns may be named after subjects or topics, in a file that is called marks or has an overall result.
     if headers.MARK.search(name) or any(map(_is_course_grade, columns)):
+        return True
+    if totals and any(map(headers.FINALS[4].fullmatch, grid.table.folded)):  # A Grade in letters, say.
         return True
     is_assessment = totals or _is_work(name)
     return any(
@@ -124,9 +126,15 @@ def _unmarked(grid: Grid, final: Column) -> str | None:
     if "up to" in grid.table.header[final.at]:  # Blackboard's running total leaves such work out.
         return None
     for at, header in enumerate(grid.table.header):
-        title = headers.heading(header).title
-        is_owed = _is_work(title) and not headers.OPTIONAL.search(title) and not headers.NO_MARK.search(title)
-        if is_owed and not parse_marks(grid.column(at))["marked"].any():
+        heading = headers.heading(header)
+        title, last_word = heading.title, re.sub(r".*\s(?=[^\W\d])", "", heading.title)
+        # "Final exam" and "Lab 3" are assessments, and "Lab partner" is not.
+        is_owed = _is_work(title if heading.maximum or grid.maxima[at] else last_word)
+        if (
+            is_owed
+            and not headers.OPTIONAL.search(title)
+            and not parse_marks(grid.column(at))["marked"].any()
+        ):
             return title
     return None
 
@@ -213,7 +221,11 @@ def _is_total(column: Column, before: list[Column], every: list[Column]) -> bool
             and (not before or _lies_between(column, before) or _is_sum(column, before))
             and not any("midterm" in fold(each.title) for each in before[-1:])
         )
-    if headers.is_total(column.title):
+    # "Essay %" after "Essay /20" repeats it.
+    repeats = any(
+        each.title == column.title and each.maximum != column.maximum == 100 for each in before[-1:]
+    )
+    if repeats or headers.is_total(column.title):
         return True
     varied = len(set(column.points[column.points > 0])) >= 3
     return varied and any(
@@ -282,7 +294,9 @@ def _is_mean(final: Column, items: list[Column]) -> bool:
     points = np.nan_to_num([each.points for each in items]).T
     known = ~np.isnan(final.points)
     points, grades = points[known], final.points[known]
-    # With no more students than assessments some weights always fit, so only equal ones are tried.
-    equal = np.full(len(items), 1 / len(items))
-    weights = np.linalg.lstsq(points, grades, rcond=None)[0] if len(grades) > len(items) else equal
+    # With no more students than assessments some weights always fit, so only stated or equal ones are tried.
+    stated = np.array([each.heading.weight or 1 for each in items])
+    weights = (
+        np.linalg.lstsq(points, grades, rcond=None)[0] if len(grades) > len(items) else stated / stated.sum()
+    )
     return bool(abs(weights.sum() - 1) < 0.05 and np.median(np.abs(points @ weights - grades)) <= ROUNDING)

@@ -127,8 +127,8 @@ def _with_subheadings(table: Table) -> Table:
     """The table with a header of two rows made one, as where `Coursework` spans `Essay` and `Lab`."""
     below = table.sample[0] if table.sample else []
     people = [at for at, name in enumerate(table.header) if person_kind(name)]
-    spanned = [cell for name, cell in zip(table.header, below, strict=False) if cell and not name]
-    are_titles = all(re.search(r"[^\W\d_]", heading(cell).title) for cell in spanned)
+    spanned = any(cell and not name for name, cell in zip(table.header, below, strict=False))
+    are_titles = all(re.search(r"[^\W\d_]", heading(cell).title) for cell in below if cell)
     if not (people and spanned and are_titles) or any(below[at] for at in people):
         return table
     spans = pl.Series([name or None for name in table.header]).forward_fill().fill_null("")

@@ -49,7 +49,7 @@ WORK = _words(
 MARK = _words(f"{_MARK}|points|pts|punkte|final")
 TOTAL = _words(
     r"(?:sub|grand ?)?total[e]?|sum|average|avg|mean|overall|aggregate|moyenne|promedio|m[eé]dia|gesamt\w*|summe"
-    r"|suma|итог\w*|总评|numerator"
+    r"|suma|итог\w*|总评|numerator|best(?= (?:of )?\d)"
 )
 NO_MARK = _words(
     r"age|edad|year|born|birth|dob|sex|gender|group|groupe|grupo|gruppe|team|section|class|room|seat|semester|cohort"
