@@ -12,10 +12,11 @@ import polars as pl
 from lakb.settings import Settings
 from lakb.sources.files import SourceFile
 from lakb.sources.marks import assessed_work, marks, scores
-from lakb.sources.marksheet.columns import EXTRA_CREDIT, Column, Marks, marks_in
+from lakb.sources.marksheet.columns import EXTRA_CREDIT, Marks, marks_in
 from lakb.sources.marksheet.grid import Grid, grid_of
 from lakb.sources.marksheet.headers import COUNTER, ITS_MAXIMUM
 from lakb.sources.marksheet.joining import Join, People, join_of, names_in, spelled
+from lakb.sources.marksheet.maxima import Column
 from lakb.sources.reader import Batch, Ledger, Reader, Tally
 from lakb.sources.roster import KNOWN_AS
 from lakb.sources.table import Rows, fold, sheets

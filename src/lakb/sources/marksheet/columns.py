@@ -1,4 +1,4 @@
-"""Which columns of a mark sheet are assessments, which are totals, and what each is out of."""
+"""Which columns of a mark sheet are assessments, which are totals, and which maxima are stated."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -10,39 +10,12 @@ import polars as pl
 from lakb.sources.marks import parse_marks
 from lakb.sources.marksheet import headers
 from lakb.sources.marksheet.grid import Grid
+from lakb.sources.marksheet.maxima import Column, is_sum, lies_between, settle_maxima
 from lakb.sources.table import fold, is_called
 
-SCALES = (10, 20, 100)
-NEAR_THE_TOP = 0.8
-"""A column is taken to be on a scale only if its best mark is at least this share of it."""
 EXTRA_CREDIT = 1.25
 """A mark may be this many times its maximum. A greater one is a mistake."""
-ROUNDING = 0.51
 GERMAN_GRADES = {1, 1.3, 1.7, 2, 2.3, 2.7, 3, 3.3, 3.7, 4, 5, 6}
-
-
-@dataclass(eq=False)
-class Column:
-    """A column of marks."""
-
-    at: int
-    title: str
-    points: np.ndarray
-    """Each student's number, or NaN."""
-    heading: headers.Heading
-    maximum: float | None = None
-    inferred: bool = False
-    """The maximum follows from the marks, and is not stated."""
-    denominator: int | None = None
-    """The column that gives each student's own maximum."""
-
-    @property
-    def top(self) -> float:
-        return float(np.nanmax(self.points, initial=0))
-
-    @property
-    def lacks_maximum(self) -> bool:
-        return not self.maximum and self.denominator is None and not np.isnan(self.points).all()
 
 
 @dataclass(frozen=True)
@@ -80,9 +53,9 @@ def marks_in(grid: Grid, people: Collection[int], maxima: Mapping[str, float], n
         each for form in headers.FINALS for each in reversed(totals) if form.fullmatch(fold(each.title))
     ]
     final = next((each for each in ranked if not np.isnan(each.points).all()), next(iter(ranked), None))
-    _settle_maxima(items, final, totals)
+    settle_maxima(items, final, totals)
     is_gradescope = {"totalscore", "maxpoints", "status"} <= set(grid.table.folded)
-    if final and (is_gradescope or headers.WORK.search(name)) and not _is_course_grade(final):
+    if final and (is_gradescope or headers.WORK.search(name)) and not final.is_course_grade:
         if all(headers.QUESTION.fullmatch(fold(each.title)) for each in items):
             final.title = name
             return Marks([final], None, [])
@@ -100,9 +73,9 @@ def _are_marks(grid: Grid, columns: list[Column], totals: list[Column], name: st
     if "attendance" in fold(name) and not headers.MARK.search(name):
         return False
     # Columns may be named after subjects or topics, in a file that is called marks or has an overall result.
-    if headers.MARK.search(name) or any(map(_is_course_grade, columns)):
+    if headers.MARK.search(name) or any(each.is_course_grade for each in columns):
         return True
-    if totals and any(map(headers.FINALS[4].fullmatch, grid.table.folded)):  # A Grade in letters, say.
+    if totals and any(map(headers.BARE_MARK.fullmatch, grid.table.folded)):  # A Grade in letters, say.
         return True
     is_assessment = totals or _is_work(name)
     return any(
@@ -115,10 +88,6 @@ def _are_marks(grid: Grid, columns: list[Column], totals: list[Column], name: st
 
 def _is_work(title: str) -> bool:
     return bool(headers.WORK.search(title))
-
-
-def _is_course_grade(column: Column) -> bool:
-    return any(form.fullmatch(fold(column.title)) for form in headers.FINALS[:2])
 
 
 def _unmarked(grid: Grid, final: Column) -> str | None:
@@ -218,7 +187,7 @@ def _is_total(column: Column, before: list[Column], every: list[Column]) -> bool
     if fold(column.title) == "final":  # An exam, unless it comes last and follows from the other marks.
         return (
             column is every[-1]
-            and (not before or _lies_between(column, before) or _is_sum(column, before))
+            and (not before or lies_between(column, before) or is_sum(column, before))
             and not any("midterm" in fold(each.title) for each in before[-1:])
         )
     # "Essay %" after "Essay /20" repeats it.
@@ -229,74 +198,5 @@ def _is_total(column: Column, before: list[Column], every: list[Column]) -> bool
         return True
     varied = len(set(column.points[column.points > 0])) >= 3
     return varied and any(
-        _is_sum(column, before[start:], 0.011) for start in range(max(0, len(before) - 30), len(before) - 1)
+        is_sum(column, before[start:], 0.011) for start in range(max(0, len(before) - 30), len(before) - 1)
     )
-
-
-def _is_sum(total: Column, parts: list[Column], tolerance: float = ROUNDING) -> bool:
-    known = ~np.isnan(total.points)
-    sums = np.nansum([each.points for each in parts], axis=0)
-    return len(parts) > 1 and known.any() and bool(np.abs(sums - total.points)[known].max() <= tolerance)
-
-
-def _lies_between(total: Column, parts: list[Column]) -> bool:
-    """Whether it could be a weighted mean of the parts, which would then share its scale."""
-    known, points = ~np.isnan(total.points), np.nan_to_num([each.points for each in parts])
-    if len(parts) < 2 or not known.any():
-        return False
-    return bool(
-        ((points.min(0) - ROUNDING <= total.points) & (total.points <= points.max(0) + ROUNDING))[known].all()
-    )
-
-
-def _settle_maxima(items: list[Column], final: Column | None, totals: list[Column]) -> None:
-    """Work out the maxima that are not stated, where the marks leave little doubt."""
-
-    def infer(columns: list[Column], maximum: float | None) -> None:
-        for each in columns:
-            if each.lacks_maximum and maximum and each.top <= maximum:
-                each.maximum, each.inferred = maximum, True
-
-    weighted = [each for each in items if each.heading.weight and each.lacks_maximum]
-    if all(each.top <= (each.heading.weight or 0) for each in weighted):
-        for each in weighted:
-            infer([each], each.heading.weight)
-    elif all(each.top > max(50, each.heading.weight or 0) for each in weighted):
-        infer(weighted, 100)
-    adds_up = any(_is_sum(total, items) for total in totals)
-    if final and _is_sum(final, items):
-        if final.lacks_maximum and all(each.maximum for each in items):
-            final.maximum = sum(each.maximum or 0 for each in items)
-        return
-    both = [*items, *filter(None, [final])]
-    top = max((each.top for each in both), default=0)
-    scale = next((scale for scale in SCALES if top <= scale), None)
-    if final and scale and top > scale / 2 and _lies_between(final, items) and _is_mean(final, items):
-        infer(both, final.maximum or scale)
-    unstated = [each for each in (both[len(items) :] if adds_up else both) if each.lacks_maximum]
-    if scale:
-        near = [each for each in unstated if each.top >= NEAR_THE_TOP * scale]
-        reach_it = sum(each.top == scale for each in items) >= max(3, len(items) / 2)
-        if reach_it or (scale == 100 and len(near) == len(unstated) > 1):
-            infer(near, scale)
-    if not final:
-        return
-    if fold(final.title).startswith(("note", "nota", "moyenne")) and 7 < final.top <= 20:
-        infer([final], 20 if final.top > 10 else 10 if "nota" in fold(final.title) else None)
-    # A lone Mark may be that of one paper, out of 60. A Total may be out of anything.
-    least = 50 if items or _is_course_grade(final) else 60
-    if final.top > least and not headers.FINALS[3].fullmatch(fold(final.title)):
-        infer([final], 100)
-
-
-def _is_mean(final: Column, items: list[Column]) -> bool:
-    """Whether weights that sum to 1 fit. If one part were out of 50 and the rest of 100, they would not."""
-    points = np.nan_to_num([each.points for each in items]).T
-    known = ~np.isnan(final.points)
-    points, grades = points[known], final.points[known]
-    # With no more students than assessments some weights always fit, so only stated or equal ones are tried.
-    stated = np.array([each.heading.weight or 1 for each in items])
-    weights = (
-        np.linalg.lstsq(points, grades, rcond=None)[0] if len(grades) > len(items) else stated / stated.sum()
-    )
-    return bool(abs(weights.sum() - 1) < 0.05 and np.median(np.abs(points @ weights - grades)) <= ROUNDING)

@@ -66,19 +66,18 @@ ITS_MAXIMUM = re.compile(r".*(?:maxpoints|possible)|outof|max(?:imum)?(?:marks?|
 """The folded header of a column that says what the one before it is out of."""
 COUNTER = re.compile(r"|n|no|nr|nº|num|number|index|row|sn|x")
 QUESTION = re.compile(r"(?:q|question|task|part|ex|exercise|aufgabe)?\d+[a-z]?")
-FINALS = (
-    re.compile(rf"adjustedfinalgrade.*|override(?:{_MARK})"),
-    re.compile(
-        rf"(?:calculated|weighted)?(?:final|overall|course|module|unit)(?:course|module)?(?:{_MARK}|total|average"
-        rf"|percent(?:age)?)(?:numerator)?|overall|weighted(?:total|average)|(?:{_MARK})finale?|(?:end|gesamt)note"
-        r"|moyenneg[ée]n[ée]rale|итог\w*|总评"
-    ),
-    re.compile(r"percent(?:age)?|(?:grand)?total(?:percent(?:age)?)"),
-    re.compile(
-        rf"(?:grand)?total(?:{_MARK}|points)?|average|avg|mean|moyenne|promedio|m[eé]dia|gesamt|summe|suma?"
-    ),
-    re.compile(rf"{_MARK}|final"),
+OVERRIDE = re.compile(rf"adjustedfinalgrade.*|override(?:{_MARK})")
+OVERALL = re.compile(
+    rf"(?:calculated|weighted)?(?:final|overall|course|module|unit)(?:course|module)?(?:{_MARK}|total|average"
+    rf"|percent(?:age)?)(?:numerator)?|overall|weighted(?:total|average)|(?:{_MARK})finale?|(?:end|gesamt)note"
+    r"|moyenneg[ée]n[ée]rale|итог\w*|总评"
 )
+PERCENTAGE = re.compile(r"percent(?:age)?|(?:grand)?total(?:percent(?:age)?)")
+SUM = re.compile(
+    rf"(?:grand)?total(?:{_MARK}|points)?|average|avg|mean|moyenne|promedio|m[eé]dia|gesamt|summe|suma?"
+)
+BARE_MARK = re.compile(rf"{_MARK}|final")
+FINALS = (OVERRIDE, OVERALL, PERCENTAGE, SUM, BARE_MARK)
 """Folded titles of a final grade, the surest first."""
 
 STATED_MAXIMA = re.compile(
