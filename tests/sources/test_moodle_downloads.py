@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import numpy as np
 import pytest
 from exports import read, write
 from moodle_downloads import LOG_HEADER, action, log, view, visit
@@ -152,6 +153,19 @@ def test_a_total_that_may_leave_out_work_is_no_pass_when_the_weights_are_unknown
         tmp_path, {"g.csv": gradebook(items, {11: "80 %,60 %,70 %", 12: "90 %,-,90 %", 13: "20 %,30 %,25 %"})}
     )
     assert found.load("R", LATER).students["outcome"].to_list() == ["pass", None, "fail"]
+    assert "1 of the students have no final grade" in found.notes[0]
+
+
+def test_solved_weights_give_no_pass_to_a_student_whose_total_they_do_not_explain(tmp_path):
+    """The two quizzes are a category that weighs as much as the essay."""
+    rng = np.random.default_rng(0)
+    marks = {user: (*row, row @ [0.5, 0.25, 0.25]) for user, row in enumerate(rng.uniform(40, 90, (99, 3)))}
+    rows = {user: ",".join(f"{mark:.2f} %" for mark in row) for user, row in marks.items()}
+    rows[99] = "70 %,40 %,-,55 %"
+    items = ("Assignment: Essay", "Quiz: One", "Quiz: Two", "Course total")
+    found = read(tmp_path, {"g.csv": gradebook(",".join(f"{item} (Percentage)" for item in items), rows)})
+    students = found.load("R", LATER).students
+    assert students.filter(students["grade"].is_null())["name"].to_list() == ["Learner 99"]
     assert "1 of the students have no final grade" in found.notes[0]
 
 

@@ -241,6 +241,28 @@ def test_weights_multiply_down_the_tree_of_categories(load):
     }
 
 
+@pytest.mark.parametrize(("aggregation", "overridden"), [(10, 0), (13, 1)])
+def test_missing_work_counts_as_nothing_within_its_own_category(load, aggregation, overridden):
+    """The essay is half of the course, and four tests are the other half. 13 and 14 took one of them."""
+    half = {"aggregationcoef2": 0.5, "weightoverride": overridden, "aggregationcoef": 1 - overridden}
+    essays, tests = {11: 20, 12: 20, 13: 40, 14: 16}, {11: [5] * 4, 12: [5] * 4, 13: [0], 14: [10]}
+    totals = {11: (25, 50), 12: (25, 50), 13: (25, 50), 14: (35, 50)}
+    tables = site(
+        grade_categories=[{"courseid": 2, "parent": 1, "aggregation": 13, "aggregateonlygraded": 1}],
+        grade_items=[
+            item(4, 40, itemtype="category", categoryid=None, iteminstance=2, **half),
+            *(item(id_, 10, categoryid=2, itemname="Test") for id_ in range(5, 9)),
+        ],
+        grade_grades=[
+            *graded(essays, {}, totals),
+            *(mark(user, id_, points) for user in tests for id_, points in enumerate(tests[user], 5)),
+        ],
+    )
+    tables = changed(tables, "grade_categories", {"id": 1}, aggregation=aggregation)
+    run = load(changed(tables, "grade_items", {"id": 2}, **half))
+    assert run.students["grade"].to_list() == [50, 50, 50, 32.5]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_shares_are_recovered_from_any_weighted_mean(seed):
     rng, counts_empty = np.random.default_rng(seed), bool(seed % 2)

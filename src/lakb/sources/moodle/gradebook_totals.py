@@ -62,10 +62,11 @@ def final_grades(
         if is_sum:
             covered = covered.with_columns(pl.col("percent") / pl.when(pl.col("covers") > 0).then("covers"))
     elif not is_sum and (solved := _solved_shares(students, marked, context.run)) is not None:
-        covered = _with_coverage(students, marked, solved)
+        misfit = (pl.col("percent") - pl.col("without_missing")).abs() > totals.TOLERANCE
+        covered = _without_doubtful(_with_coverage(students, marked, solved), misfit, context, tally)
     else:
         covered = _with_coverage(students, marked, _equal_shares(marked, context.run))
-        covered = covered if is_sum else _without_doubtful(covered, context, tally)
+        covered = covered if is_sum else _without_doubtful(covered, pl.lit(True), context, tally)
         # These shares only show who lacks a mark, so no total is scaled by them.
         covered = covered.with_columns(
             missing=pl.when(pl.col("percent").is_null()).then("missing").otherwise(0)
@@ -93,7 +94,9 @@ def _stated_shares(outline: Outline, items: list[Marks], run: str) -> pl.DataFra
 
 def _equal_shares(items: list[Marks], run: str) -> pl.DataFrame:
     shares = pl.DataFrame({"run": run, "assessment": [item.assessment for item in items]})
-    return shares.with_columns(share=1 / len(items), category=0, spare=0.0, counts_empty=False)
+    return shares.with_columns(
+        share=1 / len(items), category=0, spare=0.0, counts_empty=False, fixed_weight=False
+    )
 
 
 def _solved_shares(students: pl.DataFrame, items: list[Marks], run: str) -> pl.DataFrame | None:
@@ -109,16 +112,21 @@ def _solved_shares(students: pl.DataFrame, items: list[Marks], run: str) -> pl.D
 
 def _with_coverage(students: pl.DataFrame, items: list[Marks], shares: pl.DataFrame) -> pl.DataFrame:
     given = pl.concat(
-        students.filter(item.cells["marked"]).select(*WHO, assessment=pl.lit(item.assessment))
+        students.select(*WHO, assessment=pl.lit(item.assessment), score=item.scores).filter(
+            item.cells["marked"]
+        )
         for item in items
     )
-    covered = totals.coverage(students.unique("person"), shares, given.unique().with_columns(excused=False))
+    given = given.unique(["person", "assessment"], keep="last").with_columns(excused=False)
+    covered = totals.coverage(students.unique("person"), shares, given)
     return students.join(covered, on=WHO, how="left", maintain_order="left")
 
 
-def _without_doubtful(students: pl.DataFrame, context: Context, tally: Tally) -> pl.DataFrame:
-    """With the weights unknown, a total stands only if it is complete, or a fail whatever is missing."""
-    doubtful = (pl.col("missing") > 0) & (pl.col("percent") >= context.settings.pass_mark)
+def _without_doubtful(
+    students: pl.DataFrame, unexplained: pl.Expr, context: Context, tally: Tally
+) -> pl.DataFrame:
+    """A total that the weights leave `unexplained` stands only if it is complete, or a fail whatever is missing."""
+    doubtful = unexplained & (pl.col("missing") > 0) & (pl.col("percent") >= context.settings.pass_mark)
     if count := students.select(doubtful.sum()).item():
         tally.notes.append(
             f"{count:,} of the students have no final grade: their course total may leave out work that they "

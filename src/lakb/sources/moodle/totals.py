@@ -16,10 +16,12 @@ ITEMS = pl.Schema(
         "category": pl.Int64(),
         "spare": pl.Float64(),
         "counts_empty": pl.Boolean(),
+        "fixed_weight": pl.Boolean(),
     }
 )
 """How each item counts: its `share` of the total, the fraction of its category that is `spare` because the
-lowest marks are dropped, and whether Moodle already `counts_empty` grades in it as 0."""
+lowest marks are dropped, whether Moodle already `counts_empty` grades in it as 0, and whether the category has a
+`fixed_weight`, so that one mark in it weighs as much as all would."""
 EXPECTED_SHARE = 0.5
 """An item is required of everyone if this share of the students with any mark have one for it."""
 TOLERANCE, FITTING_SHARE = 1.0, 0.9
@@ -29,10 +31,12 @@ TOLERANCE, FITTING_SHARE = 1.0, 0.9
 def coverage(students: pl.DataFrame, items: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
     """For each student, the shares of the course that their total `covers`, and that are `missing` from it.
 
+    Their weighted mean is given twice: `without_missing`, as Moodle works it out, and `with_missing` as 0.
+
     Args:
         students: run and person.
         items: The columns of `ITEMS`.
-        marks: run, person, assessment and `excused`, for each mark and each exemption.
+        marks: run, person, assessment, score and `excused`, for each mark and each exemption.
     """
     marked = pl.col("excused").eq_missing(False)
     grid = students.select(WHO).join(items, on="run").join(marks, on=[*WHO, "assessment"], how="left")
@@ -43,8 +47,23 @@ def coverage(students: pl.DataFrame, items: pl.DataFrame, marks: pl.DataFrame) -
     categories = grid.group_by(*WHO, "category").agg(
         covers=share.filter(marked | (empty & pl.col("counts_empty"))).sum(),
         missing=(lacking - (share * pl.col("spare")).sum()).clip(0),
+        earned=(share * pl.col("score")).filter(marked).sum(),
+        fixed_share=pl.when(pl.col("fixed_weight").first()).then(share.sum()),
     )
-    return categories.group_by(WHO).agg(pl.sum("covers", "missing"))
+
+    def weight(counted: pl.Expr) -> pl.Expr:
+        return pl.when(counted > 0).then(pl.coalesce("fixed_share", counted))
+
+    def mean(counted: pl.Expr) -> pl.Expr:
+        return (weight(counted) * pl.col("earned") / counted).sum() / weight(counted).sum()
+
+    covers = pl.col("covers")
+    return categories.group_by(WHO).agg(
+        pl.sum("missing"),
+        covers=weight(covers).sum(),
+        without_missing=mean(covers).fill_nan(0),
+        with_missing=mean(covers + pl.col("missing")).fill_nan(0),
+    )
 
 
 def final_grades(totals: pl.DataFrame) -> pl.DataFrame:
@@ -56,7 +75,10 @@ def final_grades(totals: pl.DataFrame) -> pl.DataFrame:
     nothing_done = (
         (covers == 0) & (missing > 0) & (percent.is_not_null().mean().over("run") >= EXPECTED_SHARE)
     )
-    grade = pl.when(missing > 0).then(percent * covers / (covers + missing)).otherwise(percent)
+    # Moodle's own total is scaled, and not replaced, since it also has extra credit and dropped marks.
+    mean = pl.col("without_missing")
+    factor = pl.when(mean > 0).then(pl.col("with_missing") / mean).otherwise(covers / (covers + missing))
+    grade = pl.when(missing > 0).then(percent * factor).otherwise(percent)
     grade = grade.fill_null(pl.when(nothing_done).then(0.0))
     return totals.with_columns(grade=grade.clip(0, 100).round(2)).drop_nulls("grade")
 

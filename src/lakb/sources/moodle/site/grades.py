@@ -40,9 +40,8 @@ def exemptions(outline: Outline) -> pl.DataFrame:
 
 def final_grades(outline: Outline, students: pl.DataFrame, marked: pl.DataFrame) -> pl.DataFrame:
     """Rows of `enrolments` with the final grades of the enrolled `students`, given their `marks`."""
-    given = pl.concat([marked.select(*WORK, excused=False), exemptions(outline).drop("recorded")]).unique(
-        WORK, keep="last"
-    )
+    given = pl.concat([marked.with_columns(excused=False), exemptions(outline)], how="diagonal")
+    given = given.unique(WORK, keep="last")
     covered = students.join(totals.coverage(students, outline.shares, given), on=WHO, how="left")
     rows = covered.join(_totals(outline), on=WHO, how="left")
     rows = rows.with_columns(missing=pl.when("as_it_stands").then(0.0).otherwise("missing"))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from lakb.sources.moodle import totals
 from lakb.sources.moodle.modules import marked_by, module_name
 from lakb.sources.moodle.site import weights
 from lakb.sources.moodle.site.tables import Site
@@ -45,7 +46,7 @@ class Outline:
         length = (end - start).dt.total_days()
         low, high, needed = pl.col("grademin"), pl.col("grademax"), pl.col("gradepass")
         pass_mark = pl.when(needed > low, needed <= high).then((needed - low) * 100 / (high - low))
-        totals = (
+        pass_marks = (
             self.site["grade_items"]
             .filter(itemtype="course")
             .select("courseid", pass_mark=pass_mark.round(2))
@@ -59,7 +60,7 @@ class Outline:
                 start=start,
                 end=pl.when(((length > 0) & ((length - DEFAULT_LENGTH).abs() > 1)).fill_null(True)).then(end),
             )
-            .join(totals.unique("courseid"), on="courseid", how="left")
+            .join(pass_marks.unique("courseid"), on="courseid", how="left")
         )
 
     def in_runs(self, rows: pl.DataFrame, course: str = "courseid") -> pl.DataFrame:
@@ -189,9 +190,7 @@ class Outline:
     @property
     def shares(self) -> pl.DataFrame:
         """As `totals.ITEMS`."""
-        return self.items.select(
-            "run", "assessment", "share", "category", "spare", "counts_empty"
-        ).drop_nulls("share")
+        return self.items.select(totals.ITEMS.names()).drop_nulls("share")
 
 
 def _plain(names: pl.Series) -> pl.Series:

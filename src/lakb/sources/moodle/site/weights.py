@@ -15,6 +15,7 @@ SHARES = pl.Schema(
         "category": pl.Int64(),
         "spare": pl.Float64(),
         "counts_empty": pl.Boolean(),
+        "fixed_weight": pl.Boolean(),
     }
 )
 
@@ -34,7 +35,7 @@ def shares(categories: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
         own = by_id.get(item["iteminstance"]) if item["itemtype"] == "category" else None
         children[own["parent"] if own else item["categoryid"]].append(item | {"own": own})
 
-    def descend(category: Row, share: float) -> Iterator[tuple[int, float, int, float, bool]]:
+    def descend(category: Row, share: float, fixed_weight: bool) -> Iterator[tuple[Any, ...]]:
         # Each category is taken out as it is visited, so that a damaged tree cannot loop.
         inside = children.pop(category["id"], [])
         weights = _weights(category["aggregation"], inside)
@@ -42,12 +43,21 @@ def shares(categories: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
         for item, weight in zip(inside, weights, strict=True):
             part = share * weight / (sum(weights) or 1)
             if item["own"]:
-                yield from descend(item["own"], part)
+                # Only in a plain sum of points does a category's weight shrink with its empty grades.
+                summed = category["aggregation"] == item["own"]["aggregation"] == NATURAL
+                yield from descend(item["own"], part, bool(item["weightoverride"]) or not summed)
             else:
-                yield item["id"], part, category["id"], spare, not category["aggregateonlygraded"]
+                yield (
+                    item["id"],
+                    part,
+                    category["id"],
+                    spare,
+                    not category["aggregateonlygraded"],
+                    fixed_weight,
+                )
 
     roots = [category for category in by_id.values() if category["parent"] is None]
-    return pl.DataFrame([row for root in roots for row in descend(root, 1.0)], SHARES, orient="row")
+    return pl.DataFrame([row for root in roots for row in descend(root, 1.0, False)], SHARES, orient="row")
 
 
 def _weights(aggregation: int, items: list[Row]) -> list[float]:
