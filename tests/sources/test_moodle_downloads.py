@@ -81,10 +81,28 @@ def test_a_gradebook_may_say_who_is_suspended(tmp_path):
     assert run.students["withdrawn"].to_list() == [None, date(2025, 9, 27)]
 
 
-def test_a_participant_who_is_in_neither_the_log_nor_the_gradebook_is_no_student(tmp_path):
-    people = "First name,Last name,Email address\nLearner,11,u11@x.example\nSilent,Teacher,t@x.example\n"
-    grades = gradebook("Quiz: One (Percentage)", dict.fromkeys(range(11, 21), "-"))
-    assert len(loaded(tmp_path, log=log(*CLASS), people=people, grades=grades).students) == 10
+@pytest.mark.parametrize(("end", "suspended"), [("2025-09-20", [11]), ("2025-12-20", range(11, 20))])
+def test_a_suspension_after_the_end_or_of_most_of_the_class_is_no_withdrawal(tmp_path, end, suspended):
+    marks = {user: f"{'Yes' * (user in suspended)},70 %,70 %" for user in range(11, 21)}
+    grades = gradebook("Suspended,Quiz: One (Percentage),Course total (Percentage)", marks)
+    run = loaded(tmp_path, grades=grades, runs=f"run,start,end\nR,2025-09-01,{end}\n")
+    assert run.students["outcome"].to_list() == ["pass"] * 10
+
+
+@pytest.mark.parametrize("files", [{"log": log(*CLASS)}, {}], ids=["log", "no log"])
+def test_a_participant_who_is_in_neither_the_log_nor_the_gradebook_is_no_student(tmp_path, files):
+    people = (
+        "First name,Last name,Email address,Groups\nLearner,11,u11@x.example,A\nNot,Listed,t@x.example,A\n"
+    )
+    grades = gradebook("Quiz: One (Percentage)", dict.fromkeys(range(11, 21), "50 %"))
+    students = loaded(tmp_path, people=people, grades=grades, **files).students
+    assert (len(students), students["tutor"].count()) == (10, 0)
+
+
+def test_letters_are_not_blamed_on_a_missing_maximum(tmp_path):
+    grades = gradebook("Quiz: One (Letter),Course total (Letter)", {11: "A,A", 12: "F,F", 13: "-,-"})
+    notes = read(tmp_path, {"g.csv": grades}).notes
+    assert ["letters" in note and "backup" not in note for note in notes] == [True, True]
 
 
 def test_work_that_was_removed_is_not_handed_in_from_then_on(tmp_path):
@@ -169,7 +187,8 @@ def test_solved_weights_give_no_pass_to_a_student_whose_total_they_do_not_explai
     assert "1 of the students have no final grade" in found.notes[0]
 
 
-def test_a_quiz_report_has_a_row_for_each_attempt(tmp_path):
+@pytest.mark.parametrize("order", [range(9), range(8, -1, -1), (7, 0, 1, 2, 4, 5)])
+def test_a_quiz_report_has_a_row_for_each_attempt(tmp_path, order):
     rows = [
         "Last name,First name,Email address,Status,Started,Completed,Duration,Grade/20.00,Q. 1 /5.00",
         *(
@@ -179,6 +198,7 @@ def test_a_quiz_report_has_a_row_for_each_attempt(tmp_path):
         "12,Learner,u12@x.example,In progress,4 May 2025  1:00 PM,-,-,-,-",
         "Overall average,,,,,,,12.00,5.00",
     ]
+    rows = [",".join(row.split(",")[at] for at in order) for row in rows]
     found = read(tmp_path, {"ALG-2025-Mid-term-grades.csv": "\n".join(rows)})
     assert found.load("R", LATER).submissions["assessment", "first_score", "score", "attempts"].rows() == [
         ("Quiz: Mid-term", 40, 80, 3)

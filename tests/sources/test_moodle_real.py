@@ -80,6 +80,13 @@ def test_quiz_and_completion_reports_add_no_students_or_assessments(data, read):
     assert (len(alone.students), alone.submissions["attempts"].sum()) == (39, len(quizzes))
 
 
+def test_with_no_log_the_gradebook_says_who_the_students_are(data, read):
+    found = read(LIVE, *downloads(LIVE)[1:], f"backup-teacher/{LIVE}/*")
+    current = Truth(data, LIVE).students.filter(pl.col("left").is_null())
+    assert sorted(found.load(LIVE, AS_OF).students["name"]) == sorted(current["name"])
+    assert "work with no mark counts as missed" in found.limits[0]
+
+
 def test_the_sites_log_has_a_run_for_each_course(data, read):
     found = read("site", "site-log/*")
     finished, live = (found.load(run, AS_OF) for run in found.runs)

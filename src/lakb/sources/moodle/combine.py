@@ -2,6 +2,7 @@
 
 Beside records, Moodle's readers stage these tables, which only this module reads:
 
+- `participants`: each person in a participants list or a forum export, which have staff and students alike.
 - `members`: person and group.
 - `group_deadlines`: group, assessment, due, excused and `precedence`, of which the lowest counts.
 - `teams`: group, assessment and, if it is known, the `time` at which the team handed it in.
@@ -15,6 +16,7 @@ from collections.abc import Collection
 import polars as pl
 
 from lakb.records import conform
+from lakb.sources.moodle.enrolments import WHO, withdrawals
 from lakb.sources.moodle.modules import match_labels
 
 Tables = dict[str, pl.DataFrame]
@@ -27,8 +29,6 @@ def combine(tables: Tables, zone: str) -> Tables:
     tables = dict(tables)
     if "labels" in tables:
         tables |= _one_id_for_each_assessment(tables)
-    if "gradebook_rows" in tables:
-        _append(tables, "enrolments", _not_in_the_gradebook(tables, zone))
     if "members" in tables:
         if "group_deadlines" in tables:
             _append(tables, "deadlines", _members_deadlines(tables))
@@ -36,6 +36,12 @@ def combine(tables: Tables, zone: str) -> Tables:
             _append(tables, "submissions", _members_submissions(tables))
         if "enrolments" in tables:
             _append(tables, "enrolments", _caseloads(tables["enrolments"], tables["members"]))
+    # This comes last, so that nobody becomes a tutor by being left out of the gradebook.
+    if "gradebook_rows" in tables:
+        people = _beside_the_gradebook(tables, zone)
+        _append(tables, "enrolments", _suspensions(tables, people))
+        if "participants" in tables:
+            _append(tables, "enrolments", _unlisted_staff(tables, people))
     return tables
 
 
@@ -44,6 +50,11 @@ def limits(formats: Collection[str]) -> list[str]:
     downloads = {"Moodle log", "Moodle log table", "Moodle gradebook"}.intersection(formats)
     if not downloads or {"Moodle database", "Moodle backup with users"}.intersection(formats):
         return []
+    if "Moodle backup" in formats and downloads == {"Moodle gradebook"}:
+        return [
+            "A Moodle gradebook does not say who handed in work or has an extension, so work with no mark counts "
+            "as missed once half of the class has one. Put the course's log in the same folder."
+        ]
     if "Moodle backup" in formats:
         return [
             "Moodle's downloads and a backup without users do not say until when an extension runs, so that "
@@ -84,48 +95,63 @@ def _one_id_for_each_assessment(tables: Tables) -> Tables:
     }
 
 
-def _not_in_the_gradebook(tables: Tables, zone: str) -> pl.DataFrame:
-    """Rows of `enrolments` for those whom the latest gradebooks mark as suspended or leave out.
+def _beside_the_gradebook(tables: Tables, zone: str) -> pl.DataFrame:
+    """Everyone who is taken for a current student, with what the latest gradebooks and the log say of them.
 
-    By default a gradebook lists just the active students. Someone whom it leaves out was suspended if the log
-    shows their enrolment being edited and nothing of them after that. They are staff if they are only in the
-    participants list, and in no group.
+    By default a gradebook lists just the active students, so someone who is `absent` from it is not one.
     """
     rows = tables["gradebook_rows"]
     latest = rows.filter(pl.col("day").eq_missing(pl.max("day")))
-    events = tables.get("events", conform("events"))
     changes = tables.get("enrolment_changes", rows.clear()).group_by("person").agg(changed=pl.max("day"))
-    people = (
+    last = pl.max("time").dt.convert_time_zone(zone).dt.date()
+    listed, name = pl.col("suspended").is_not_null(), pl.col("name")
+    return (
         tables["enrolments"]
         .group_by("run", "person")
         .agg(
             pl.max("name", "enrolled", "withdrawn"),
             staff=(pl.col("role") == "staff").any(),
-            described=pl.count("role") + pl.count("recorded") > 0,
+            has_role=pl.count("role") > 0,
         )
-        .with_columns(namesake=pl.col("name").is_duplicated() | pl.col("name").is_null())
+        .with_columns(named_clearly=name.is_unique() & name.is_not_null())
         .filter(~pl.col("staff"), pl.col("withdrawn").is_null())
         .join(latest.group_by("person").agg(pl.col("suspended").all()), on="person", how="left")
         .join(changes, on="person", how="left")
         .join(
-            events.group_by("person").agg(seen=pl.max("time").dt.convert_time_zone(zone).dt.date()),
-            on="person",
-            how="left",
+            tables.get("events", conform("events")).group_by("person").agg(last=last), on="person", how="left"
+        )
+        .with_columns(
+            absent=~listed & (listed.mean() >= WHOLE_CLASS) & pl.col("named_clearly"),
+            downloaded=pl.lit(latest["day"].max(), pl.Date),
         )
     )
-    listed, downloaded = pl.col("suspended").is_not_null(), pl.lit(latest["day"].max(), pl.Date)
-    absent = ~listed & (listed.mean() >= WHOLE_CLASS) & ~pl.col("namesake")
-    last_change = pl.when(
-        (pl.col("changed") >= pl.col("seen")).fill_null(True),
-        (pl.col("changed") <= downloaded).fill_null(True),
+
+
+def _suspensions(tables: Tables, people: pl.DataFrame) -> pl.DataFrame:
+    """Rows of `enrolments` for those of the `people` who were suspended before the course's end.
+
+    The gradebook says so, or it leaves them out and the log shows their enrolment being edited and nothing
+    of them after that.
+    """
+    changed = pl.when(
+        (pl.col("changed") >= pl.col("last")).fill_null(True),
+        (pl.col("changed") <= pl.col("downloaded")).fill_null(True),
     ).then("changed")
-    withdrawn = pl.when("suspended").then(pl.coalesce(last_change, downloaded)).when(absent).then(last_change)
-    grouped = tables.get("members", rows.clear())["person"].implode()
-    unheard_of = pl.all_horizontal(pl.col("seen", "enrolled", "changed").is_null()) & (len(events) > 0)
-    only_listed = unheard_of & ~pl.col("described") & ~pl.col("person").is_in(grouped)
-    staff = pl.when(absent & only_listed).then(pl.lit("staff"))
-    found = people.select("run", "person", role=staff, withdrawn=withdrawn, recorded=withdrawn)
-    return found.filter(pl.any_horizontal(pl.col("role", "withdrawn").is_not_null()))
+    day = pl.when("suspended").then(pl.coalesce(changed, "downloaded")).when("absent").then(changed)
+    end = tables.get("runs", conform("runs")).group_by("run").agg(pl.max("end"))
+    return withdrawals(people.select(*WHO, day=day).drop_nulls(), people[WHO], people, end)
+
+
+def _unlisted_staff(tables: Tables, people: pl.DataFrame) -> pl.DataFrame:
+    """Rows of `enrolments` for the participants whom no gradebook, log or submission shows to be students."""
+    unheard_of = people.filter(
+        "absent", ~pl.col("has_role"), pl.coalesce("last", "enrolled", "changed").is_null()
+    )
+    return (
+        unheard_of.join(tables["participants"], on="person", how="semi")
+        .join(tables.get("submissions", conform("submissions")), on="person", how="anti")
+        .select(*WHO, role=pl.lit("staff"))
+    )
 
 
 def _members_deadlines(tables: Tables) -> pl.DataFrame:

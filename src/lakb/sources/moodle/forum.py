@@ -35,3 +35,4 @@ def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
         day = time.dt.convert_time_zone(table.settings.timezone).dt.date()
         people = rows.kept(run=pl.lit(run), person=person, name=rows.text(at["userfullname"]), recorded=day)
         yield "enrolments", people.group_by("run", "person", "name", maintain_order=True).min()
+        yield "participants", people.select("run", "person")

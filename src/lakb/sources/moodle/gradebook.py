@@ -1,5 +1,6 @@
 """The gradebook's export: a row for each student and a column for each display type of each item."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import polars as pl
@@ -8,7 +9,7 @@ from lakb.sources.marks import marks
 from lakb.sources.moodle import modules, participants
 from lakb.sources.moodle.context import Context
 from lakb.sources.moodle.gradebook_layout import Item, layout, recognise
-from lakb.sources.moodle.gradebook_totals import ADVICE, Marks, final_grades, sum_of_points
+from lakb.sources.moodle.gradebook_totals import ADVICE, LETTERS_ADVICE, Marks, final_grades, sum_of_points
 from lakb.sources.moodle.site.outline import Range
 from lakb.sources.reader import Batch, Tally
 from lakb.sources.table import Rows, Table, is_called
@@ -91,30 +92,31 @@ def _coursework(
         for item in items
     ).with_columns(pl.when(pl.col("score").is_null()).then("points"))
     yield "submissions", rows
-    unscored = (
-        rows.filter(pl.col("score").is_null())
-        .group_by("assessment", maintain_order=True)
-        .agg(pl.count("points"))
-    )
-    outcomes = {
-        "the maximum is unknown, so only the order within the class is used": pl.col("points") > 0,
-        "the marks are words of an unknown scale": pl.col("points") == 0,
-    }
-    for outcome, which in outcomes.items():
-        if titles := ", ".join(unscored.filter(which)["assessment"].head(20)):
-            tally.notes.append(f"No scores were taken for {titles}: {outcome}. {ADVICE}")
+    unscored: dict[str, list[str]] = defaultdict(list)
+    for item in items:
+        if item.scores.count() < item.cells["marked"].sum():
+            unscored[_why_unscored(item, _order(item, items, total))].append(item.assessment)
+    tally.notes += [f"No scores were taken for {', '.join(ids[:20])}: {why}" for why, ids in unscored.items()]
+
+
+def _why_unscored(item: Marks, order: pl.Series) -> str:
+    if item.in_letters:
+        return f"the marks are letters, so only the order within the class is used. {LETTERS_ADVICE}"
+    if order.count():
+        return f"the maximum is unknown, so only the order within the class is used. {ADVICE}"
+    return f"the marks are words of an unknown scale. {ADVICE}"
 
 
 def _order(item: Marks, items: list[Marks], total: Marks | None) -> pl.Series:
     """Numbers that put an item's marks in order: its points, or the places of its letters or words."""
     if item.points.count():
         return item.points
-    words = item.cells.select(pl.when("marked").then("word")).to_series()
-    if item.cells["letter"].count() == words.count():
+    if item.in_letters:
         return item.cells["letter"]
     if not total:
         return item.points
     # Moodle's default total is a sum, and what the other items leave of it is the word's place in its scale.
+    words = item.cells.select(pl.when("marked").then("word")).to_series()
     rest = pl.DataFrame({"word": words, "place": (total.points - sum_of_points(items)).round(1)})
     one_each = rest.drop_nulls("word").select(pl.col("place").n_unique().over("word") == 1).to_series().all()
     return rest.select(pl.when(pl.col("word").is_not_null() & one_each).then("place")).to_series()

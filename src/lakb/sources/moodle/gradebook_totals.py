@@ -12,6 +12,7 @@ from lakb.sources.reader import Tally
 
 LONGEST_SCALE = 10
 ADVICE = "Add a backup of the course, export the gradebook with the Percentage display type, or set reading.maxima."
+LETTERS_ADVICE = "Export the gradebook with the Percentage display type."
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Marks:
         places = {word: float(place) for place, word in enumerate(self.range.scale, 1)}
         words = self.cells["word"].replace_strict(places, default=None, return_dtype=pl.Float64)
         return words.fill_null(self.cells["points"])
+
+    @property
+    def in_letters(self) -> bool:
+        return not self.points.count() and self.cells["letter"].count() == self.cells["marked"].sum()
 
     @property
     def scores(self) -> pl.Series:
@@ -53,7 +58,8 @@ def final_grades(
         total = Marks(total.assessment, Range(0, sum(highs)), total.cells)
     students = students.with_columns(percent=total.scores)
     if not students["percent"].count() and total.cells["marked"].any():
-        tally.notes.append(f"No final grades were taken: the course total has no known maximum. {ADVICE}")
+        why = f"is in letters. {LETTERS_ADVICE}" if total.in_letters else f"has no known maximum. {ADVICE}"
+        tally.notes.append(f"No final grades were taken: the course total {why}")
     if not (marked and students["percent"].count()):
         return students.with_columns(grade="percent").drop_nulls("grade")
 

@@ -63,6 +63,7 @@ def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
         )
         listed = rows.kept(run=pl.lit(context.run), role=role, **people(rows, at))
         yield "enrolments", listed
+        yield "participants", listed.select("run", "person")
         if "groups" in listed:
             groups = listed.select("run", "person", group=pl.col("groups").str.split(", "))
             yield "members", groups.explode("group").drop_nulls()

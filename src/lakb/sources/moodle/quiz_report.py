@@ -15,7 +15,7 @@ from lakb.sources.table import Table, sheets, widest_table
 
 NAME = "quiz report"
 GRADE = re.compile(r"[^/\d]+/\s*(\d+(?:[.,]\d+)?)")
-"""As in `Grade/10.00`. The four columns before it are the state, the start, the end and the duration."""
+"""As in `Grade/10.00`. A question's column has its number before the slash."""
 TIME = re.compile(r".*\d{4}.*\d:\d\d.*")
 FILE_NAME = re.compile(r"(?P<label>[^-]+-(?:[^-a-z\s]+-)*(?P<quiz>.+))-[^-]+")
 """The course's short name, the quiz's name and the report's."""
@@ -24,15 +24,15 @@ FILE_NAME = re.compile(r"(?P<label>[^-]+-(?:[^-a-z\s]+-)*(?P<quiz>.+))-[^-]+")
 def recognise(file: SourceFile, settings: Settings) -> Table | None:
     for sheet in sheets(file, settings):
         table = widest_table(file, sheet, settings)
-        at = _grade_column(table)
-        if at and any(TIME.fullmatch(row[at - 3]) and TIME.fullmatch(row[at - 2]) for row in table.sample):
+        if _layout(table):
             return table
     return None
 
 
 def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
-    grade, people = _grade_column(table), participants.columns(table, ["last", "first"])
-    assert grade is not None
+    at, people = _layout(table), participants.columns(table, ["last", "first"])
+    assert at is not None
+    start, end, grade = at
     maximum = float(GRADE.findall(table.header[grade])[0].replace(",", "."))
     named = FILE_NAME.fullmatch(stem := table.file.stem)
     if not named:
@@ -41,9 +41,9 @@ def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
     quiz = pl.DataFrame({"run": [context.run], "assessment": [assessment]})
 
     attempts = []
-    for rows in table.batches(tally, [*people.values(), grade - 3, grade - 2, grade], [grade - 2]):
-        rows.leave_out(rows.text(grade - 3).replace("-", None).is_null(), "not an attempt")
-        person, finished = participants.people(rows, people, repeats=True), rows.time(grade - 2)
+    for rows in table.batches(tally, [*people.values(), start, end, grade], [end]):
+        rows.leave_out(rows.text(start).replace("-", None).is_null(), "not an attempt")
+        person, finished = participants.people(rows, people, repeats=True), rows.time(end)
         points = marks(rows, grade, maximum)["points"]
         rows.leave_out(finished.is_null(), "unfinished")
         attempts.append(rows.kept(run=pl.lit(context.run), **person, time=finished, points=points))
@@ -71,5 +71,16 @@ def read(table: Table, context: Context, tally: Tally) -> Iterator[Batch]:
     )
 
 
-def _grade_column(table: Table) -> int | None:
-    return next((at for at, name in enumerate(table.header) if at > 4 and GRADE.fullmatch(name)), None)
+def _layout(table: Table) -> tuple[int, int, int] | None:
+    """The columns of an attempt's start, its end and its grade: by their English names, or else by Moodle's order."""
+    grades = [at for at, name in enumerate(table.header) if GRADE.fullmatch(name)]
+    named = table.find("Started", "Started on"), table.find("Completed")
+    for grade in grades:
+        start, end = named if table.header[grade].startswith("Grade") else (None, None)
+        if start is None or end is None:
+            start, end = grade - 3, grade - 2
+        if start >= 0 and any(
+            TIME.fullmatch(row[start]) and TIME.fullmatch(row[end]) for row in table.sample
+        ):
+            return start, end, grade
+    return None
