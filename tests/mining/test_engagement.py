@@ -179,7 +179,7 @@ def test_a_band_rests_on_both_clicks_and_days():
     }
     assert visiting(students, enrolments=[{"person": "never came"}]) == {
         "few clicks on few days": "LowBand",
-        "few clicks on the usual days": "UsualBand",
+        "few clicks on the usual days": None,
         "many clicks on few days": "UsualBand",
         "many clicks on many days": "HighBand",
         "never came": "LowBand",

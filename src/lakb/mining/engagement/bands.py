@@ -20,7 +20,8 @@ def engagement_bands(
     """Each student's `engagementBand` and `fewClicks`.
 
     A band rests on both clicks and active days, since a student who downloads a week's material in one
-    visit clicks little. Someone who enrolled late is compared with a matching share of the medians.
+    visit clicks little. Few clicks on the usual number of days are neither low nor usual, and give no band.
+    Someone who enrolled late is compared with a matching share of the medians.
 
     Args:
         run: The run, cut to whole weeks.
@@ -35,9 +36,8 @@ def engagement_bands(
     joined = (pl.col("enrolled") - run.start).dt.total_days().fill_null(0).clip(0, run.day)
     share_enrolled = 1 - joined / (run.day + 1)
 
-    low = (clicks < few_clicks * median_clicks * share_enrolled) & (
-        days < FEW_DAYS * median_days * share_enrolled
-    )
+    few_since_joining = clicks < few_clicks * median_clicks * share_enrolled
+    low = few_since_joining & (days < FEW_DAYS * median_days * share_enrolled)
     high = (clicks > MANY_CLICKS * median_clicks) & (days > median_days) & (median_clicks > 0)
     may_be_low, may_be_high = _sides_of_todays_median(standing)
     band = (
@@ -45,7 +45,7 @@ def engagement_bands(
         .then(pl.when(may_be_low).then(pl.lit("LowBand")))
         .when(high)
         .then(pl.when(may_be_high).then(pl.lit("HighBand")))
-        .when(clicks > 0)
+        .when(clicks > 0, ~few_since_joining)
         .then(pl.lit("UsualBand"))
     )
     few = (clicks == 0) | (clicks < few_clicks * median_clicks)
