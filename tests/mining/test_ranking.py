@@ -15,6 +15,8 @@ from lakb.mining import mastery, risk, standing
 from lakb.mining.learning_graph.graph import graph_of
 from lakb.mining.learning_graph.pages import PAGE
 from lakb.mining.risk.deadlines import deadline_labels
+from lakb.mining.risk.reasons import reasons
+from lakb.mining.risk.standing import FEATURES, Standing, graph_to_predict
 from lakb.ontology import HOME
 
 TUTOR = {"person": "tutor", "role": "staff"}
@@ -236,3 +238,17 @@ def test_lateness_is_quoted_only_over_work_that_has_fallen_due():
         submissions=[*handed_in(a=80), early],
     )
     assert graph_of(run).figures["timing"].tolist() == [-1]
+
+
+def test_missed_work_and_not_a_middling_mark_is_the_main_reason_for_one_who_missed_most():
+    work = [{"assessment": f"a{n}", "due": on(5 * n), "kind": "computer"} for n in (1, 2, 3)]
+    marks = {"a": 60, "b": 62, "c": 70, "d": 72, "e": 74, "stopped": 65}
+    submissions = [
+        {"person": person, "assessment": f"a{n}", "submitted": at(5 * n), "score": mark}
+        for person, mark in marks.items()
+        for n in ((1,) if person == "stopped" else (1, 2, 3))
+    ]
+    events = [event for person in marks for event in visits(person, [20])]
+    graph = graph_to_predict(make_run(day=20, events=events, assessments=work, submissions=submissions))
+    found = reasons(graph, FEATURES, graph.standing, Standing(slope=1, intercept=0), most=1)
+    assert found.filter(person="stopped")["reason"].item().startswith("Assessments missed: 2 ")

@@ -76,7 +76,7 @@ def reasons(
     verdict = pl.Series(np.where(direction > 0, RAISES, LOWERS))
     found = [pl.DataFrame(schema=COLUMNS)]
     for topic, quote in _quotes(graph, direction):
-        if columns := [n for n, name in enumerate(names) if name.startswith(f"{topic}/")]:
+        if columns := [n for n, name in enumerate(names) if _is_of_topic(name, topic)]:
             ordinary = features.copy()
             ordinary[:, columns] = typical[columns]
             rows = graph.enrolments.select(
@@ -91,6 +91,11 @@ def reasons(
     place = pl.int_range(pl.len()).over("person", order_by=[~pl.col("leading"), "row"])
     ranked = ranked.with_row_index("row").with_columns(leading=leading)
     return ranked.filter(place < most).select("person", "reason", "private")
+
+
+def _is_of_topic(feature: str, topic: str) -> bool:
+    """Standing's marks count missed work as 0, so they belong to both topics."""
+    return feature.startswith(f"{topic}/") or (feature, topic) == ("marks/standing", "missed")
 
 
 def _quotes(graph: Graph, direction: np.ndarray) -> Iterator[tuple[str, pl.Expr]]:
