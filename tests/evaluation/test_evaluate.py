@@ -10,7 +10,7 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import lakb
 from lakb.evaluation import figures, risk
-from lakb.evaluation.past import Dated, Past
+from lakb.evaluation.past import Dated, Past, Trial
 from lakb.mining.risk import MINER
 
 LATER = date(2027, 1, 1)
@@ -163,3 +163,10 @@ def test_the_auc_of_an_order_is_taken_within_runs():
 def test_a_wrong_call_ends_with_status_2(cli, exports, tmp_path, arguments, message):
     result = cli("evaluate", exports, *arguments, kb=tmp_path / "kb")
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_cross_validation_reports_on_all_of_a_class_or_on_none(monkeypatch):
+    past = past_of(institution(courses=1))
+    trials, by_folds = [Trial([], past.tested(28, None))], risk.by_folds
+    monkeypatch.setattr(risk, "by_folds", lambda examples: by_folds(examples)[:1])
+    assert risk.predictions(past, trials, 28).is_empty()

@@ -123,7 +123,7 @@ def _on_day(found: Evaluation, past: Past, day: int, since: date | None) -> None
     forward = bool(trials[0].trained)
     students = risk.predictions(past, trials, day)
     if students.is_empty():
-        found.notes.append(f"Day {day}: there are too few students with outcomes to learn risk from.")
+        found.notes.append(f"Day {day}: there are too few students with outcomes to test a model of risk.")
     else:
         if not forward:
             found.notes.append(NOT_FORWARD.format(day))

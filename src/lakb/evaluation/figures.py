@@ -9,6 +9,7 @@ import polars as pl
 from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score
 
+from lakb.casework.worklist import places
 from lakb.mining.learning_graph.metrics import (
     BLEND,
     CALIBRATION_BINS,
@@ -27,7 +28,10 @@ NORMAL_95 = 1.96
 
 def with_contacts(students: pl.DataFrame, capacity: float, orders: Sequence[str] = MODELS) -> pl.DataFrame:
     """For each of the `orders`, whether it puts a student among those of their run whom staff can contact."""
-    room = (capacity * pl.len().over("run")).round(6).ceil() if capacity < 1 else int(capacity)
+    sizes = students["run"].value_counts().rows()
+    room = pl.col("run").replace_strict(
+        {run: places(capacity, size) for run, size in sizes}, return_dtype=pl.Int64
+    )
     return students.with_columns(
         (pl.col(model).rank("ordinal", descending=True).over("run") <= room).alias(f"{model} contacts")
         for model in orders

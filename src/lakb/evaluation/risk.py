@@ -9,7 +9,7 @@ from lakb.evaluation.past import Past, Trial
 from lakb.mining.learning_graph.metrics import BLEND
 from lakb.mining.risk.archive import archived, examples_of
 from lakb.mining.risk.examples import Example
-from lakb.mining.risk.model import STANDING, Split, by_folds, fit, held_out, train
+from lakb.mining.risk.model import FOLDS, STANDING, Split, by_folds, fit, held_out, train
 from lakb.mining.risk.options import RiskOptions
 from lakb.records.findings import ATTRIBUTE
 from lakb.records.tables import attribute_columns
@@ -19,6 +19,9 @@ def predictions(past: Past, trials: Sequence[Trial], day: int) -> pl.DataFrame:
     """A row for each tested student: `run`, `modality`, `person`, `label`, attributes, and each model's risk."""
     options = past.options("risk", RiskOptions)
     frames = [predicted(*split, options, past.settings.seed) for split in splits(past, trials, day, options)]
+    # Without one of its folds, cross-validation would report on only part of a class.
+    if not all(trial.trained for trial in trials) and sum(len(frame) > 0 for frame in frames) < FOLDS:
+        return pl.DataFrame()
     if not (frames := [frame for frame in frames if len(frame)]):
         return pl.DataFrame()
     modalities = {name: run.modality for name, run in past.runs.items()}
