@@ -92,7 +92,7 @@ def test_a_holiday_flags_only_the_student_who_had_already_stopped(tmp_path, cli)
     assert [(row["student"], row["reason"]) for row in kb.rows("actions")] == [
         ("stopped", "No activity for 35 days, since 2025-09-06 (class median 20).")
     ]
-    assert "2025-09-06, inactive for 35 days" in cli("profile", "stopped", kb=kb).stdout
+    assert cli("profile", "stopped", "--brief", kb=kb).stdout.count("2025-09-06") == 1
 
 
 def test_a_gradebook_alone_flags_work_and_scores_but_no_absence(tmp_path):

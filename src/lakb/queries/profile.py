@@ -61,13 +61,15 @@ def _enrolment(graph: Snapshot, casework: Graph, node: NamedNode) -> dict[str, A
             "action": label(action, "action"),
             "rule": label(action, "rule"),
             "priority": value(action, "priority"),
-            "reason": " ".join(reason.value for reason in graph.objects(action, LAKB.reason)),
+            "reason": _reason(graph, action, node),
             "snoozed": bool(casework.one(action, LAKB.snoozed)),
             "evidence": explainer.of_action(action, node),
         }
         for action in graph.subjects(LAKB.about, node)
         if LAKB.Action in graph.objects(action, RDF.type)
     ]
+    # Having no ties is worth saying only where its rule finds that it stands out in the class.
+    rules = {graph.one(action, LAKB.rule) for action in graph.subjects(LAKB.about, node)}
     facts = graph.store.quads_for_pattern(node, None, None)
     return {
         "iri": node.value,
@@ -98,7 +100,7 @@ def _enrolment(graph: Snapshot, casework: Graph, node: NamedNode) -> dict[str, A
         "classes": [
             {"class": graph.label(kind), "evidence": explainer.of_class(kind, node)}
             for kind in kinds
-            if kind not in _PLAIN_CLASSES
+            if kind not in _PLAIN_CLASSES and (kind != LAKB.IsolatedEnrolment or LAKB.Isolated in rules)
         ],
         "sections": _sections(graph, node),
         "log": log_of(graph, casework, node),
@@ -109,6 +111,12 @@ def _enrolment(graph: Snapshot, casework: Graph, node: NamedNode) -> dict[str, A
         ],
         "trend": _trend(graph, value(run, "runId"), node),
     }
+
+
+def _reason(graph: Snapshot, action: NamedNode, enrolment: NamedNode) -> str:
+    """An action's reason, less the main reason for the risk, which the Risk section gives."""
+    reason = " ".join(reason.value for reason in graph.objects(action, LAKB.reason))
+    return reason.removesuffix(f" {graph.text(enrolment, LAKB.mainReason) or ''}")
 
 
 def log_of(graph: Snapshot, casework: Graph, enrolment: NamedNode) -> list[dict[str, Any]]:

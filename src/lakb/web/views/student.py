@@ -38,9 +38,11 @@ def student(snapshot: Snapshot, profile: Row, run: str | None) -> Data:
 
 def _enrolment(snapshot: Snapshot, enrolment: Row) -> Row:
     risk_details, sections = [], []
+    # A risk with no level is the base rate, which is the class's figure and not the student's.
+    risk = enrolment["risk"] if enrolment["level"] else None
     for section in enrolment["sections"]:
         lines = [(line["label"], line["text"]) for line in section["lines"]]
-        if section["title"] == "Risk" and enrolment["risk"] is not None:
+        if section["title"] == "Risk" and risk is not None:
             # The risk has a card of its own, whose heading already gives the figure.
             risk_details.append([(label, text) for label, text in lines if label != "Risk"])
         else:
@@ -51,6 +53,7 @@ def _enrolment(snapshot: Snapshot, enrolment: Row) -> Row:
         "actions": [_action(same) for same in grouped(enrolment["actions"], "action").values()],
         "classes": [item | {"evidence": _evidence(item["evidence"])} for item in enrolment["classes"]],
         "trend": [point for point in enrolment["trend"] if point["risk"] is not None][-MAX_TREND_BUILDS:],
+        "risk": risk,
         "risk_details": risk_details,
         "sections": sections,
     }
