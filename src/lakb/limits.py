@@ -24,9 +24,15 @@ def enforce(limits: Limits) -> Iterator[None]:
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    if limits.memory and soft == resource.RLIM_INFINITY:
+    if limits.memory:
         used = int(Path("/proc/self/statm").read_bytes().split()[5]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_DATA, (used + limits.memory, hard))
+        resource.setrlimit(
+            resource.RLIMIT_DATA,
+            (
+                used + limits.memory if soft == resource.RLIM_INFINITY else min(used + limits.memory, soft),
+                hard,
+            ),
+        )
     # A core dump would put students' data in a file of its own.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.setitimer(signal.ITIMER_REAL, limits.seconds)

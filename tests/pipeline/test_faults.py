@@ -107,7 +107,14 @@ def test_the_last_build_survives_and_the_next_one_cleans_up(kb, stage, fault):
         str(day(51)),
     ]
     left = {path.name for path in kb.folder.path.iterdir()}
-    assert left - {"lock"} == {*OWN_FILES, "builds", "cache", "casework.sqlite", "manifest.json"}
+    assert left - {"lock"} == {
+        *OWN_FILES,
+        "builds",
+        "cache",
+        "casework.sqlite",
+        "manifest.json",
+        "sizes.json",
+    }
     assert len(list(kb.folder.path.glob("builds/*"))) <= 2
 
 

@@ -43,6 +43,16 @@ DAMAGE = {
     "half the class": with_events(lambda row: row["person"] not in STEADY[:5]),
     "an early end": with_events(lambda row: row["time"] < str(day(37))),
     "a cut archive": lambda home: (home / "data/R2/more.zip").write_bytes(b"PK\x03\x04 cut"),
+    "three students' rows": with_events(lambda row: row["person"] not in STEADY[:3]),
+    "the last days of half": with_events(
+        lambda row: row["person"] in STEADY[:4] or row["time"] < str(day(37))
+    ),
+    "a login page for a roster": lambda home: (home / "data/R2/enrolments.csv").write_text(
+        "<html>Log in", encoding="utf-8"
+    ),
+    "a mistyped end": lambda home: (home / "data/R2/runs.csv").write_text(
+        f"run,start,end\nR2,{day(0)},{day(10)}", encoding="utf-8"
+    ),
     "stray commas": stray_commas,
     "a missing column": lambda home: (home / "data/R2/events.csv").write_text(
         "run,person,time,time\nR2,a,1,2", encoding="utf-8"
@@ -162,3 +172,21 @@ def test_an_empty_manifest_or_a_cut_file_is_named_and_a_build_mends_it(kb, cli):
     assert "manifest.json is damaged" in cli("query", "runs", kb=kb).stderr
     assert cli("build", "--force", kb=kb).exit_code == 0
     assert [row["id"] for row in kb.rows("log")] == [entry.id]
+
+
+def test_no_other_build_or_erasure_lets_a_loss_through(kb, tmp_path):
+    DAMAGE["an early end"](tmp_path)
+    lakb.forget(STEADY[0], kb.folder.path)
+    rebuild(kb.folder.path, runs=["R1"])
+    rebuild(kb.folder.path, runs=["all"], as_of=day(20))
+    (kb.folder.path / "manifest.json").write_bytes(b"")
+    with pytest.raises(lakb.RunsHeldError, match="R2 was left out"):
+        rebuild(kb.folder.path, as_of=day(41), timezone="Europe/Oslo")
+
+
+def test_a_mistyped_end_costs_no_notes_to_retention(kb, tmp_path):
+    lakb.record(QUIET, kb=kb.folder.path, run="R2")
+    DAMAGE["a mistyped end"](tmp_path)
+    rebuild(kb.folder.path, retention_days=5, accept_changes=True)
+    write_run(tmp_path, "R2")
+    assert [row["run"] for row in rebuild(kb.folder.path, accept_changes=True).rows("log")] == ["R2"]

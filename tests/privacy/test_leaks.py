@@ -14,6 +14,7 @@ from privacy_search import traces
 
 import lakb
 from lakb.files import private_file
+from lakb.redaction import Phrases, phrases_for
 from lakb.web.report import report
 
 ID, NAME, ADDRESS = "zq70050", "Zebulon Quartz", "zquartz@example.org"
@@ -88,6 +89,26 @@ def test_planted_identifiers_neither_leave_nor_outlive_an_erasure(tmp_path):
     rebuild(kb.folder.path)
     assert traces(kb.folder.path, *NEEDLES) == []
     assert len(kb.rows("missed-work", run="R1")) == 2
+    content = planted_class()
+    content["enrolments"].pop()
+    classroom.write(tmp_path / "data", content)
+    assert traces(rebuild(kb.folder.path).folder.path, *NEEDLES) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("José Quixworth", "Resit: jose_quixworth.pdf"),
+        ("José Quixworth", "Resit: Jose\u0301%20Quixworth.pdf"),
+        ("Anna Maria Vexley", "Resit: Vexley,\u00a0Anna.pdf"),
+        ("Siobhan O'Zarrell", "Resit: Siobhan O’Zarrell.pdf"),
+        ("山田 太郎", "Resit: 山田太郎.pdf"),
+    ],
+)
+def test_a_name_is_found_however_it_is_spelt(name, text):
+    phrases = Phrases.of(phrases_for([], [name]))
+    assert phrases.split(text)[::2] == ["Resit: ", ".pdf"]
+    assert phrases.split("Anna and José, 山田") == ["Anna and José, 山田"]
 
 
 def test_the_names_of_what_few_used_stay_out_of_exports_and_stay_for_tutors(tmp_path):

@@ -140,7 +140,7 @@ def last_days(database: sqlite3.Connection) -> dict[str, date]:
     rows = database.execute(
         """SELECT run, max(day) FROM (
             SELECT DISTINCT run, as_of AS day FROM suggestions JOIN builds USING (build)
-            UNION ALL SELECT run, made_on FROM contacts
+            UNION ALL SELECT run, as_of FROM contacts
         ) GROUP BY run"""
     )
     return {run: date.fromisoformat(day) for run, day in rows}

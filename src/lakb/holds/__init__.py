@@ -1,18 +1,19 @@
 """Hold a run whose sources have shrunk or broken: it keeps its last good findings, and the rest are built."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import polars as pl
 
 from lakb.errors import LakbError, NonConformingError, RunsHeldError
-from lakb.holds.carry_over import carried_over
+from lakb.holds.carry_over import LastFindings
 from lakb.holds.sizes import Baseline, RunSize, shrinkage
-from lakb.kb.names import Iris
 from lakb.keys import key_of
 from lakb.sources import faults_in
 from lakb.sources.catalogue import Catalogue
+from lakb.sources.faults import Fault
 
 SHRUNK, UNREADABLE, NONCONFORMING = (
     "Its latest records lack some that it had.",
@@ -26,37 +27,68 @@ SHOWN = 10
 @dataclass
 class Holds:
     baseline: Baseline
-    """What the last build held."""
+    last: LastFindings
+    only: Collection[str]
+    """The runs that are being built, if not all."""
     reasons: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Each held run's cause and details."""
     stray: list[str] = field(default_factory=list)
     """The faults of files that belong to no known run."""
+    sizes: dict[str, RunSize | None] = field(default_factory=dict)
+    """The new baseline of the runs that were compared. None is for one whose loss was accepted."""
 
-    def add_unreadable(self, catalogue: Catalogue) -> None:
+    def add_unreadable(self, catalogue: Catalogue, accept_changes: bool) -> None:
         """Hold the runs that a file at fault feeds, or fed in the last build, or else those of the files beside it."""
-        for fault in faults_in(catalogue):
-            keys = set(map(key_of, fault.files))
-            fed = (run for run, size in self.baseline.runs.items() if not keys.isdisjoint(size.files))
-            folders = {file.rpartition("/")[0] for file in fault.files}
-            beside = (
-                run
-                for run in catalogue.runs
-                for tally in catalogue.files(run)
-                if tally.file.rpartition("/")[0] in folders
+        fed = defaultdict(set)
+        for run, size in self.baseline.runs.items():
+            for file in size.files:
+                fed[file].add(run)
+        # Such as a login page that was saved in a download's place.
+        unknown = [] if accept_changes else [name for name in catalogue.unrecognised if key_of(name) in fed]
+        changed = [
+            Fault(f"{name} is no longer recognised. {catalogue.reasons[name]}", [name]) for name in unknown
+        ]
+        for fault in [*faults_in(catalogue), *changed]:
+            runs = set(fault.runs).union(*(fed[key_of(file)] for file in fault.files)) or _beside(
+                fault, catalogue
             )
-            runs = {*fault.runs, *fed} or set(beside)
-            self.reasons |= dict.fromkeys(runs, (UNREADABLE, fault.message))
+            self.reasons |= {run: (UNREADABLE, fault.message) for run in runs if self._is_built(run)}
             if not runs:
                 self.stray.append(fault.message)
 
-    def add_shrunk(self, sizes: Mapping[str, RunSize], expected: Iterable[str], erased: int) -> None:
-        """Hold those of the `expected` runs whose past has shrunk. `erased` is the length of the erasure list."""
-        for run in set(expected) - self.reasons.keys():
-            if lost := shrinkage(self.baseline.runs[run], sizes.get(run), erased):
+    def compare(self, sizes: Mapping[str, RunSize], as_of: date, accept_changes: bool) -> None:
+        """Hold the runs whose past has shrunk. A build of an earlier day neither holds nor changes a baseline."""
+        for run in filter(self._is_built, {*sizes, *self.baseline.runs} - self.reasons.keys()):
+            old = self.baseline.runs.get(run)
+            if old and old.today > as_of:
+                continue
+            if old and not accept_changes and (lost := shrinkage(old, sizes.get(run))):
                 self.reasons[run] = SHRUNK, f"{lost} If that is right, build with --accept-changes."
+            else:
+                self.sizes[run] = sizes.get(run)
 
-    def add_nonconforming(self, error: NonConformingError, live: Mapping[str, bool], iris: Iris) -> None:
+    def expire(self, runs: Collection[str]) -> None:
+        """Of a run past its retention only the end is remembered."""
+        for run, size in self.next_baseline().runs.items():
+            if run in runs:
+                self.reasons.pop(run, None)
+                self.baseline.runs[run] = self.sizes[run] = replace(size, students={}, others={})
+
+    def next_baseline(self) -> Baseline:
+        taken = {run: size for run, size in self.sizes.items() if run not in self.reasons}
+        runs = {
+            run: replace(size, withdrawn=frozenset())
+            for run, size in (self.baseline.runs | taken).items()
+            if size
+        }
+        return replace(self.baseline, runs=runs)
+
+    def _is_built(self, run: str) -> bool:
+        return run in self.only or not self.only
+
+    def add_nonconforming(self, error: NonConformingError, live: Mapping[str, bool]) -> None:
         """Hold the runs at fault, given whether each is live. Raises `error` if the fault is not theirs alone."""
+        iris = self.last.iris
         by_iri = {f"<{iris.run(run)}": run for run in live}
         depth = iris.base.count("/") + 2
         runs = {by_iri.get("/".join(node.removesuffix(">").split("/")[:depth])) for node in error.nodes}
@@ -67,24 +99,20 @@ class Holds:
         self.reasons |= {run: (NONCONFORMING, str(error)) for run in runs if run}
 
     @property
-    def kept(self) -> dict[str, RunSize]:
-        """The held runs that have earlier findings."""
-        return {run: size for run, size in self.baseline.runs.items() if run in self.reasons}
+    def kept(self) -> dict[str, str]:
+        """The held runs that have earlier findings, each with their date."""
+        days = {run: self.last.days.get(self.last.iris.run(run)) for run in self.reasons}
+        return {run: day for run, day in days.items() if day}
 
-    def facts(self, last_facts: pl.LazyFrame, iris: Iris) -> list[pl.LazyFrame]:
-        causes: dict[str, tuple[str, date]] = {
-            run: (self.reasons[run][0], size.today) for run, size in self.kept.items()
-        }
-        return [carried_over(last_facts, causes, iris)] if causes else []
+    def facts(self) -> list[pl.LazyFrame]:
+        causes = {run: self.reasons[run][0] for run in self.kept}
+        return [self.last.carried_over(causes).lazy()] if causes else []
 
     def error(self) -> LakbError | None:
         by_fault: dict[str, list[str]] = {}
+        kept = self.kept
         for run, (_, details) in sorted(self.reasons.items()):
-            state = (
-                f"{run} keeps its findings of {self.kept[run].today}"
-                if run in self.kept
-                else f"{run} was left out"
-            )
+            state = f"{run} keeps its findings of {kept[run]}" if run in kept else f"{run} was left out"
             by_fault.setdefault(details, []).append(state)
         lines = [
             *(f"{'; '.join(states[:SHOWN])}: {fault}" for fault, states in by_fault.items()),
@@ -95,4 +123,19 @@ class Holds:
         more = [f"... and {len(lines) - SHOWN} more."] if len(lines) > SHOWN else []
         broke_shape = any(cause == NONCONFORMING for cause, _ in self.reasons.values())
         kind = NonConformingError if broke_shape else RunsHeldError
-        return kind("\n".join([*lines[:SHOWN], *more, "Any other run was built."]))
+        return kind(
+            "\n".join(
+                [*lines[:SHOWN], *more, "Any other run was built, and its models learnt without these."]
+            )
+        )
+
+
+def _beside(fault: Fault, catalogue: Catalogue) -> set[str]:
+    """The runs of the files in the same folders as those at fault."""
+    folders = {file.rpartition("/")[0] for file in fault.files}
+    return {
+        run
+        for run in catalogue.runs
+        for tally in catalogue.files(run)
+        if tally.file.rpartition("/")[0] in folders
+    }

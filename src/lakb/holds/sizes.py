@@ -2,39 +2,46 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
-from pathlib import Path
+from datetime import date
 
 import polars as pl
 from pydantic import TypeAdapter
 
+from lakb.kb.folder import Folder
 from lakb.records import Run
 
 FILE = "sizes.json"
+COUNTS = ("events", "submissions", "marks", "posts")
 TOLERANCE = 0.1
-"""A smaller loss, or that of one student's rows, is usual: platforms drop the records of those who leave."""
-DAYS_OF_TOLERANCE = 2
+"""The share of their records that a student may lose, as when a post is deleted or a mark taken back."""
+DAYS_OF_TOLERANCE, WEEK = 2, 7
+MOST_AFFECTED, MOST_LEAVERS = 0.03, 0.25
+"""The shares of a run's students who may lose more, or vanish, in one build. One, or two, always may."""
 
 
 @dataclass(frozen=True)
 class RunSize:
-    """Only students' records count, as cut at the build's date."""
+    """A run as cut at the build's date."""
 
     today: date
     end: date | None
-    totals: dict[str, int]
-    largest: dict[str, int]
-    """The most that one student has of each."""
-    events_by_day: dict[date, int]
+    """Known once it has finished."""
+    students: dict[str, tuple[int, ...]]
+    """For each one who has not withdrawn, their COUNTS and then the ordinal of their last event's day."""
+    others: dict[str, int]
+    """How many there are of what only a roster or a list of assessments says."""
+    withdrawn: frozenset[str] = frozenset()
     files: tuple[str, ...] = ()
     """Keys of the names of its source files."""
-    erased: int = 0
-    """The length of the erasure list at the time."""
+
+    def renamed(self, name: Callable[[str], str]) -> "RunSize":
+        students = {name(student): counts for student, counts in self.students.items()}
+        return replace(self, students=students, withdrawn=frozenset(map(name, self.withdrawn)))
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """What a build's sources held. It is kept in the build's folder."""
+    """Each run's size in the last build that took its records. Students go by their pseudonyms."""
 
     runs: dict[str, RunSize] = field(default_factory=dict)
     sources: tuple[str, ...] = ()
@@ -42,63 +49,84 @@ class Baseline:
     """A key of the settings that decide which records count."""
 
     @classmethod
-    def read(cls, build: Path) -> "Baseline":
-        """Empty if the build has none, or it is damaged."""
+    def read(cls, folder: Folder) -> "Baseline":
+        """Empty if the folder has none, or it is damaged."""
         try:
-            return TypeAdapter(cls).validate_json((build / FILE).read_bytes())
+            return TypeAdapter(cls).validate_json((folder.path / FILE).read_bytes())
         except (OSError, ValueError):
             return cls()
 
-    def write(self, build: Path) -> None:
-        (build / FILE).write_bytes(TypeAdapter(Baseline).dump_json(self))
+    def write(self, folder: Folder) -> None:
+        folder.write(FILE, TypeAdapter(Baseline).dump_json(self).decode())
 
-    def only(self, wanted: Callable[[str], bool]) -> "Baseline":
-        return replace(self, runs={run: size for run, size in self.runs.items() if wanted(run)})
+    def without(self, is_erased: Callable[[str], bool]) -> "Baseline":
+        def rest(size: RunSize) -> RunSize:
+            students = {
+                student: counts for student, counts in size.students.items() if not is_erased(student)
+            }
+            return replace(size, students=students)
 
-    def comparable(
-        self, sources: Iterable[str], reading: str, as_of: date, present: Iterable[str]
-    ) -> set[str]:
-        """The runs that must not shrink. One that is missing counts, unless other sources were named."""
+        return replace(self, runs={run: rest(size) for run, size in self.runs.items()})
+
+    def still_expected(self, sources: Iterable[str], reading: str, present: Iterable[str]) -> "Baseline":
+        """What a new build must still have. A missing run counts, unless other sources were named."""
         if reading != self.reading:
-            return set()
-        runs = self.runs.keys() if set(self.sources) <= set(sources) else self.runs.keys() & set(present)
-        return {run for run in runs if self.runs[run].today <= as_of}
+            return Baseline()
+        if set(self.sources) <= set(sources):
+            return self
+        return replace(self, runs={run: self.runs[run] for run in self.runs.keys() & set(present)})
 
 
 def size_of(run: Run) -> RunSize:
-    events = run.by_students(run.events.select("person", "day", "count"))
-    work = run.by_students(run.submissions)
-    tables = {
-        "students": run.students,
-        "submissions": work,
-        "marks": run.by_students(run.percentiles),
-        "posts": run.by_students(run.posts),
+    has_left = pl.col("withdrawn").is_not_null()
+    students = run.students.filter(~has_left).select("person")
+    events = run.events.group_by("person").agg(
+        events=pl.sum("count"), last=pl.max("day") + run.start.toordinal()
+    )
+    tables = {"submissions": run.submissions, "marks": run.percentiles, "posts": run.posts}
+    for counts in (events, *(rows.group_by("person").len(name) for name, rows in tables.items())):
+        students = students.join(counts, on="person", how="left")
+    rows = students.select("person", *COUNTS, "last").fill_null(0).iter_rows()
+    others = {
+        "staff": len(run.enrolments) - len(run.students),
+        "names": run.students["name"].count(),
+        "withdrawals": run.students["withdrawn"].count(),
+        "outcomes": run.students["outcome"].count(),
+        "due dates": run.assessments["due"].count(),
     }
-    by_student = {name: rows["person"].unique_counts() for name, rows in tables.items()}
-    by_student["events"] = events.group_by("person").agg(pl.sum("count"))["count"]
-    by_day = events.group_by("day").agg(pl.sum("count")).sort("day")
+    withdrawn = frozenset(run.students.filter(has_left)["person"])
     return RunSize(
-        run.today,
-        None if run.live else run.end,
-        {name: int(counts.sum()) for name, counts in by_student.items()},
-        {name: max(counts, default=0) for name, counts in by_student.items()},
-        {run.start + timedelta(day): count for day, count in by_day.iter_rows()},
+        run.today, None if run.live else run.end, {row[0]: row[1:] for row in rows}, others, withdrawn
     )
 
 
-def shrinkage(old: RunSize, new: RunSize | None, erased: int) -> str | None:
-    """A sentence on what a run has lost, if that is more than leavers and erasures explain."""
+def shrinkage(old: RunSize, new: RunSize | None) -> str | None:
+    """A sentence on what a run has lost, if that is more than leavers and corrections explain."""
+    if new is None and not (old.students or old.others):
+        return None
     if new is None:
         return "The sources no longer have it."
-    old_last, new_last = (max(size.events_by_day, default=None) for size in (old, new))
-    # Events since the last build must not make up for lost ones.
-    totals = new.totals | {
-        "events": sum(n for day, n in new.events_by_day.items() if old_last and day <= old_last)
-    }
-    for name, before in old.totals.items():
-        usual = max(TOLERANCE * before, min(old.largest[name], before / 2), 1)
-        if before - totals[name] > usual + max(erased - old.erased, 0) * old.largest[name]:
-            return f"It had {before:,} {name} by {old.today}, and now has {totals[name]:,}."
-    if old_last and new_last and (old_last - new_last).days > DAYS_OF_TOLERANCE and erased <= old.erased:
-        return f"Its students' events went up to {old_last}, and now end on {new_last}."
+    last_event = max((counts[-1] for counts in old.students.values()), default=0)
+    if new.end and not old.end and last_event - new.end.toordinal() > WEEK:
+        return f"It was live on {old.today}, and now ended on {new.end}."
+    vanished = len(old.students) - len(new.students) - len(new.withdrawn.intersection(old.students))
+    if vanished > max(MOST_LEAVERS * len(old.students), 2):
+        return f"It had {len(old.students):,} students, and {vanished:,} of them have gone."
+    losses = [
+        lost
+        for who, counts in old.students.items()
+        if who in new.students and (lost := _lost(counts, new.students[who]))
+    ]
+    if len(losses) > max(MOST_AFFECTED * len(old.students), 1):
+        return f"{len(losses):,} of its {len(old.students):,} students have lost {' or '.join(sorted(set(losses)))}."
+    for name, before in old.others.items():
+        if before - new.others[name] > max(before / 2, 2):
+            return f"It had {before:,} {name}, and now has {new.others[name]:,}."
     return None
+
+
+def _lost(old: tuple[int, ...], new: tuple[int, ...]) -> str | None:
+    for name, before, after in zip(COUNTS, old, new, strict=False):
+        if before - after > TOLERANCE * before:
+            return name
+    return "their latest events" if old[-1] - new[-1] > DAYS_OF_TOLERANCE else None

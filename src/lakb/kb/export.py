@@ -71,7 +71,7 @@ def exported(
         triples = _without_private_attributes(triples, scan(build / "facts.parquet"), ontology)
         triples = without_individuals(triples, ontology, base, manifest["minimum_group"]).lazy()
     if scope != "identified":
-        withheld = Withheld.of(scan(build / "facts.parquet"))
+        withheld = Withheld.from_exports(scan(build / "facts.parquet"), base)
         triples = redact(triples.collect(), withheld, base, folder.key(), keep=[str(LAKB.personId)]).lazy()
     chosen = (
         triples.collect()

@@ -11,7 +11,7 @@ from lakb.casework.migration import changing
 from lakb.casework.suggestions import has_build
 from lakb.errors import LakbError, MinerFailedError, NonConformingError
 from lakb.kb.folder import Folder
-from lakb.kb.names import Iris, Names
+from lakb.kb.names import Names
 from lakb.kb.writer import Writer
 from lakb.keys import key_of
 from lakb.mining import load_miners
@@ -22,7 +22,7 @@ from lakb.pipeline.facts import FactsFile
 from lakb.pipeline.finish import Progress, finish
 from lakb.pipeline.intake import Intake, take_in
 from lakb.pipeline.mining import Mining, contexts_for
-from lakb.pipeline.purging import purge_people
+from lakb.pipeline.purging import purge_people, purge_runs
 from lakb.pipeline.request import Request
 from lakb.pipeline.version import code_version, knowledge_version
 from lakb.queries.snapshot import Snapshot, open_snapshot
@@ -88,6 +88,7 @@ def build_folder(
         progress("reading")
         intake = take_in(folder, request, files, broken, miners, accept_changes)
         institution, holds = intake.institution, intake.holds
+        dropped = sorted(run for run in intake.expired if holds.last.iris.run(run) in holds.last.days)
         contacts = [contact for contact in contacts if contact.run not in intake.expired]
 
         progress("mining")
@@ -98,18 +99,16 @@ def build_folder(
 
         def assemble() -> list[str]:
             progress("writing triples")
-            facts.write(
-                folder.next_build() / "facts.parquet", holds.reasons, intake.held_facts(folder, names)
-            )
-            intake.baseline(request).write(folder.next_build())
+            facts.write(folder.next_build() / "facts.parquet", holds.reasons, holds.facts())
             manifest = {
                 "as_of": request.as_of.isoformat(),
                 "inputs": None if failure or holds.error() else inputs,
                 **settings.model_dump(include={"base_iri", "minimum_group", "capacity", "timezone"}),
             }
-            return finish(folder, assembler, manifest, contacts, progress, dropping=bool(intake.expired))
+            return finish(folder, assembler, manifest, contacts, progress, dropping=bool(dropped))
 
-        warnings = _holding_at_faults(assemble, intake, names)
+        warnings = _holding_at_faults(assemble, intake)
+        holds.next_baseline().write(folder)
         request.save(folder)
         surveys = {key for run in institution.surveyed.values() for key in (run.key, run.records)}
         institution.cache.keep_only((surveys | mining.keys | facts.keys) - facts.failed_keys)
@@ -119,23 +118,21 @@ def build_folder(
             *_readers_notes(folder, institution.catalogue),
             *_date_notes(snapshot),
             *_lost_runs(contacts, {*institution.catalogue.runs, *snapshot.runs}),
-            *(
-                [f"Past their retention, and dropped: {', '.join(sorted(intake.expired))}."]
-                if intake.expired
-                else []
-            ),
+            *([f"Past their retention, and dropped: {', '.join(dropped)}."] if dropped else []),
             *warnings,
         ]
+        if intake.expired:
+            purge_runs(casework, institution.catalogue, intake.expired)
         return Built(True, notes, [error for error in (holds.error(), failure) if error])
 
 
-def _holding_at_faults(assemble: Callable[[], list[str]], intake: Intake, iris: Iris) -> list[str]:
+def _holding_at_faults(assemble: Callable[[], list[str]], intake: Intake) -> list[str]:
     """Assemble the graph. If only some runs break its shapes, hold those and assemble it again."""
     try:
         try:
             return assemble()
         except NonConformingError as error:
-            intake.holds.add_nonconforming(error, {run.id: run.live for run in intake.institution.runs}, iris)
+            intake.holds.add_nonconforming(error, {run.id: run.live for run in intake.institution.runs})
         return assemble()
     except NonConformingError as error:
         raise NonConformingError(f"{error}\nThe knowledge base was left as it was.") from None

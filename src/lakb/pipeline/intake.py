@@ -4,22 +4,20 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import polars as pl
-
 from lakb.casework.database import Casework
 from lakb.casework.erasure import Erasures
 from lakb.errors import LakbError
 from lakb.holds import Holds
+from lakb.holds.carry_over import LastFindings
 from lakb.holds.sizes import Baseline
 from lakb.kb.folder import Folder
-from lakb.kb.names import Iris
-from lakb.kb.triples import scan
+from lakb.kb.names import Names
 from lakb.keys import key_of
 from lakb.mining.miner import Miner
 from lakb.pipeline.cache import Cache
 from lakb.pipeline.last_build import last_build
 from lakb.pipeline.mining import SurveyedInstitution
-from lakb.pipeline.purging import expired_runs, facts_without, purge_runs
+from lakb.pipeline.purging import expired_runs
 from lakb.pipeline.request import Request
 from lakb.pipeline.survey import survey_runs
 from lakb.pipeline.version import code_version
@@ -35,23 +33,6 @@ class Intake:
     institution: SurveyedInstitution
     holds: Holds
     expired: set[str]
-    erasures: Erasures
-
-    def held_facts(self, folder: Folder, iris: Iris) -> list[pl.LazyFrame]:
-        if not self.holds.kept:
-            return []
-        last = scan(folder.build(folder.manifest()["build"]) / "facts.parquet")
-        return self.holds.facts(facts_without(last, self.erasures, iris.base).lazy(), iris)
-
-    def baseline(self, request: Request) -> Baseline:
-        """What the next build will be compared with."""
-        files, erased = self.institution.catalogue.files, len(self.erasures.tokens)
-        sizes = {
-            name: replace(run.size, files=tuple(key_of(tally.file) for tally in files(name)), erased=erased)
-            for name, run in self.institution.surveyed.items()
-            if name not in self.holds.reasons
-        }
-        return Baseline(sizes | self.holds.kept, tuple(map(str, request.sources)), _reading_key(request))
 
 
 def take_in(
@@ -64,45 +45,41 @@ def take_in(
 ) -> Intake:
     """`broken` are the archives among the sources that could not be opened."""
     settings, as_of, erasures = request.settings, request.as_of, Erasures.of(folder)
-    version, last = key_of(code_version(), settings.retention_days), last_build(request.names_from or folder)
-    catalogue = survey_sources(files, settings, folder.cache / "records", erasures.among, version, last)
+    names, last = Names(settings.base_iri, folder.key()), last_build(request.names_from or folder)
+    catalogue = survey_sources(
+        files, settings, folder.cache / "records", erasures.among, code_version(), last
+    )
+    catalogue = replace(catalogue, unreadable=[*broken, *catalogue.unreadable])
     for tally in catalogue.tallies:
         logger.info(
             "%s: %s, %d rows read, %d rejected", tally.file, tally.format, tally.read, len(tally.rejected)
         )
 
-    manifest = folder.manifest()
-    baseline = (
-        Baseline.read(folder.build(manifest["build"]))
-        if manifest.get("base_iri") == settings.base_iri
-        else Baseline()
+    sources = tuple(map(str, request.sources))
+    reading = key_of(settings.model_dump_json(include={"reading", "moodle", "start"}))
+    expected = Baseline.read(folder).still_expected(sources, reading, catalogue.runs)
+    holds = Holds(
+        replace(expected, sources=sources, reading=reading), LastFindings(folder, names), settings.runs
     )
-    holds = Holds(baseline.only(lambda run: run in settings.runs or not settings.runs))
-    catalogue = replace(catalogue, unreadable=[*broken, *catalogue.unreadable])
-    holds.add_unreadable(catalogue)
-    if not set(catalogue.runs) - holds.reasons.keys():
+    holds.add_unreadable(catalogue, accept_changes)
+    if not set(catalogue.runs) - holds.reasons.keys() and not holds.kept:
         refuse_if_unusable(catalogue)
     cache = Cache(folder.cache / "findings")
     runs = survey_runs(catalogue, as_of, miners, cache, holds.reasons)
-    if not accept_changes:
-        expected = holds.baseline.comparable(map(str, request.sources), _reading_key(request), as_of, runs)
-        holds.add_shrunk({name: run.size for name, run in runs.items()}, expected, len(erasures.tokens))
+    sizes = {
+        name: replace(
+            run.size.renamed(names.pseudonym),
+            files=tuple(key_of(tally.file) for tally in catalogue.files(name)),
+        )
+        for name, run in runs.items()
+    }
+    holds.compare(sizes, as_of, accept_changes)
     if not (runs or holds.kept):
         raise LakbError(
             f"No run had begun by {as_of}. Build with a later --as-of, or add a log, marks or posts."
         )
 
-    sizes = {name: run.size for name, run in runs.items()} | holds.kept
-    ends = dict.fromkeys(catalogue.runs) | {name: size.end for name, size in sizes.items()}
-    casework = Casework(folder.casework)
-    if expired := expired_runs(casework, ends, as_of, settings.retention_days):
-        purge_runs(casework, catalogue, expired)
-        catalogue = survey_sources(files, settings, folder.cache / "records", erasures.among, version, last)
-        holds.reasons = {run: reason for run, reason in holds.reasons.items() if run not in expired}
+    ends = dict.fromkeys(catalogue.runs) | {run: size.end for run, size in holds.next_baseline().runs.items()}
+    holds.expire(expired := expired_runs(Casework(folder.casework), ends, as_of, settings.retention_days))
     runs = {name: run for name, run in runs.items() if name not in expired and name not in holds.reasons}
-    institution = SurveyedInstitution(catalogue, as_of, runs, cache, folder.cache / "models")
-    return Intake(institution, holds, expired, erasures)
-
-
-def _reading_key(request: Request) -> str:
-    return key_of(request.settings.model_dump_json(include={"reading", "moodle", "timezone", "start"}))
+    return Intake(SurveyedInstitution(catalogue, as_of, runs, cache, folder.cache / "models"), holds, expired)

@@ -1,5 +1,6 @@
 """Apply a user's own SPARQL in a process that is ended if a rule or a shape takes too much time or memory."""
 
+import faulthandler
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -39,5 +40,6 @@ def with_limits(call: Callable[[Guard], T], triples: int, scratch: Path) -> T:
 @contextmanager
 def _guarded(limits: Limits, step: Path, name: str) -> Iterator[None]:
     step.write_text(name, encoding="utf-8")
+    faulthandler.disable()
     with enforce(limits):
         yield

@@ -40,3 +40,10 @@ def ids_of(graph: Snapshot, person: NamedNode) -> set[str]:
     values = {(key, value) for key in keys for enrolment in theirs for value in graph.objects(enrolment, key)}
     own = {value.value for key, value in values if theirs.issuperset(graph.subjects(key, value))}
     return {student} | {id_ for id_ in own if not graph.subjects(LAKB.personId, Literal(id_))}
+
+
+def names_of(graph: Snapshot, person: NamedNode) -> set[str]:
+    """Their names, but for any that someone else has too."""
+    theirs = set(graph.subjects(LAKB.person, person))
+    names = {name for enrolment in theirs for name in graph.objects(enrolment, LAKB.name)}
+    return {name.value for name in names if theirs.issuperset(graph.subjects(LAKB.name, name))}

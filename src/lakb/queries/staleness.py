@@ -38,16 +38,18 @@ def stale_warning(snapshot: Snapshot, run: NamedNode) -> str | None:
     if cause := snapshot.text(run, LAKB.heldBecause):
         return f"This run is shown as it stood on {day}. {cause}"
     days = (date.fromisoformat(snapshot.manifest["as_of"]) - day).days
-    return f"The records end on {day}, {days} days before this build's date. Nothing that happened since is shown."
+    return f"Students' records end on {day}, {days} days before this build's date. Nothing later is shown."
 
 
 def stale_notes(snapshot: Snapshot, runs: Iterable[str]) -> list[str]:
     """A sentence for each day on which the records of some of these runs end too early."""
     by_day = defaultdict(list)
-    for run in runs:
-        if day := stale_since(snapshot, snapshot.run(run)):
-            by_day[day].append(run)
     notes = []
+    for run in runs:
+        if snapshot.one(snapshot.run(run), LAKB.heldSince):
+            notes.append(f"{run} is held. {stale_warning(snapshot, snapshot.run(run))}")
+        elif day := stale_since(snapshot, snapshot.run(run)):
+            by_day[day].append(run)
     for day, stale in sorted(by_day.items()):
         named = ", ".join(stale) if len(stale) <= NAMED_RUNS else counted(len(stale), "run")
         notes.append(f"The records of {named} end on {day}, so that is the day on which students are judged.")

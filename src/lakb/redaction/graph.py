@@ -1,43 +1,56 @@
 """Withhold, in a graph's texts and IRIs, what identifies people, and the names of things that few of them used."""
 
 import hmac
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from urllib.parse import unquote
 
 import polars as pl
 
 from lakb.ontology.terms import ATTR, LAKB, RDFS
-from lakb.redaction import containing, spellings, split_at
+from lakb.redaction import Phrases, phrases_for
 
-S, P, O = pl.col("s"), pl.col("p"), pl.col("o")  # noqa: E741
-TEXT = O.str.extract(r'(?s)^"(.*)"(?:\^\^<.*>)?$')
+TEXT = pl.col("o").str.extract(r'(?s)^"(.*)"(?:\^\^<.*>)?$').alias("text")
 IDENTIFYING = r"(?i)mail|user|login|address|phone|number|id>$"
 """In the name of an attribute whose values identify people."""
 SHORTEST_NAME = 6
 """A shorter name of a thing could be any word, so it is withheld only where it stands alone."""
-_HASHES = r"/[0-9a-f]{16,20}\b"
+
+
+def run_of(term: pl.Expr, base: str) -> pl.Expr:
+    """The IRI of the run that a node is or belongs to."""
+    return term.str.extract(f"^<({pl.escape_regex(base)}run/[^/>]+)").alias("run")
 
 
 @dataclass(frozen=True)
 class Withheld:
-    ids: Collection[str]
-    people: Collection[str]
-    """Their names."""
+    personal: Phrases
     rare: Mapping[str, set[str]] = field(default_factory=dict)
     """By the IRI of a run, the ids and titles of things that few students used. Those may have been made for one."""
 
     @classmethod
-    def of(cls, facts: pl.LazyFrame) -> "Withheld":
-        """All that must stay out of a default export: everyone in every run, and every rare name."""
-        attribute = P.str.strip_prefix(f"<{ATTR.iri}")
-        identifying = (attribute != P) & (attribute.str.contains(IDENTIFYING) | O.str.contains("@"))
-        ids, people = (
-            facts.filter(rows).select(TEXT.unique()).collect().to_series().to_list()
-            for rows in (identifying | (P == str(LAKB.personId)), P == str(LAKB.name))
+    def from_exports(cls, facts: pl.LazyFrame, base: str) -> "Withheld":
+        """Everyone in every run, and each rare name that is not a common one in another run."""
+        term = pl.col("p")
+        attribute = term.str.strip_prefix(f"<{ATTR.iri}")
+        identifying = (attribute != term) & (
+            attribute.str.contains(IDENTIFYING) | pl.col("o").str.contains("@")
         )
-        rare = facts.filter(p=str(LAKB.rareName)).group_by("s").agg(TEXT).collect()
-        return cls(ids, people, {run[1:-1]: set(names) for run, names in rare.iter_rows()})
+        ids, people = (
+            facts.filter(rows).select(TEXT.unique()).collect().to_series()
+            for rows in (identifying | (term == str(LAKB.personId)), term == str(LAKB.name))
+        )
+        rare, titles = (
+            facts.filter(p=str(name)).select(run_of(pl.col("s"), base), TEXT)
+            for name in (LAKB.rareName, LAKB.title)
+        )
+        common = titles.join(rare, on=["run", "text"], how="anti").filter(pl.col("run").is_not_null())
+        by_run = rare.join(common, on="text", how="anti").group_by("run").agg("text").collect()
+        return cls(
+            Phrases.of(phrases_for(ids, people)), {run: set(names) for run, names in by_run.iter_rows()}
+        )
 
 
 def redact(
@@ -52,64 +65,58 @@ def redact(
         key: The secret behind the codes.
         keep: Properties whose values stay as they are.
     """
-    run = f"^<({pl.escape_regex(base)}run/[^/>]+)"
-    is_text = S.str.starts_with(f"<{base}") & O.str.ends_with('"') & ~P.is_in(list(keep))
-    names_run = P.is_in([str(LAKB.runId), str(LAKB.course)])
+    subject, term, value = pl.col("s"), pl.col("p"), pl.col("o")
+    is_text = subject.str.starts_with(f"<{base}") & value.str.ends_with('"') & ~term.is_in(list(keep))
+    names_run = term.is_in([str(LAKB.runId), str(LAKB.course)])
     keyed = triples.with_columns(
-        run=pl.when(is_text).then(pl.when(~names_run).then(S.str.extract(run)).fill_null("")),
-        is_title=P.is_in([str(LAKB.title), str(RDFS.label)]),
+        run=pl.when(is_text).then(pl.when(~names_run).then(run_of(subject, base)).fill_null("")),
+        is_title=term.is_in([str(LAKB.title), str(RDFS.label)]),
     )
+    coder = _Coder(key, withheld)
     texts = keyed.drop_nulls("run").select("o", "run", "is_title").unique()
+    new_texts = [f'"{coder.text(text[1:-1], run, is_title)}"' for text, run, is_title in texts.iter_rows()]
+    changes = texts.with_columns(new=pl.Series(new_texts, dtype=pl.String)).filter(pl.col("new") != value)
+
     iris = pl.concat(
         [triples["s"].unique(), triples["o"].filter(triples["o"].str.starts_with(f"<{base}")).unique()]
     )
     iris = iris.filter(iris.str.starts_with(f"<{base}")).unique()
-    paths = iris.str.slice(len(base)).str.replace_all(_HASHES, "/")
-    paths = pl.Series([unquote(path) if "%" in path else path for path in paths], dtype=pl.String)
-
-    personal = spellings(withheld.ids, withheld.people, pl.concat([texts["o"], paths.unique()]))
-    phrases = personal.union(*({name.lower() for name in names} for names in withheld.rare.values()))
-    coder = _Coder(key, personal, withheld.rare)
-    new_texts = [
-        (text, within, is_title, f'"{coder.text(text[1:-1], found, within, is_title)}"')
-        for index, found in containing(texts["o"], phrases)
-        for text, within, is_title in [texts.row(index)]
-    ]
-    new_iris = {
-        iris[index]: coder.iri(iris[index], found, base) for index, found in containing(paths, phrases)
-    }
-    changes = pl.DataFrame(new_texts, schema={**texts.schema, "new": pl.String}, orient="row")
+    new_iris = {iri: new for iri in iris if (new := coder.iri(iri, base)) != iri}
     changed = keyed.join(changes, on=texts.columns, how="left", maintain_order="left")
-    return changed.select(S.replace(new_iris), P, o=pl.coalesce("new", O.replace(new_iris)))
+    return changed.select(subject.replace(new_iris), term, o=pl.coalesce("new", value.replace(new_iris)))
 
 
-@dataclass(frozen=True)
 class _Coder:
-    key: bytes
-    personal: set[str]
-    rare: Mapping[str, set[str]]
+    def __init__(self, key: bytes, withheld: Withheld) -> None:
+        self.key, self.withheld, self.segment = key, withheld, cache(self._segment)
+        self.long_names = {
+            run: sorted(
+                (name for name in names if len(name) >= SHORTEST_NAME), key=lambda name: (-len(name), name)
+            )
+            for run, names in withheld.rare.items()
+        }
 
-    def text(self, text: str, found: list[str], run: str, may_stand_alone: bool) -> str:
-        rare = self.rare.get(run, set())
-        if may_stand_alone and text in rare:
-            return f"[withheld {self._code(text)}]"
-        long_names = {name.lower() for name in rare if len(name) >= SHORTEST_NAME and name in text}
-        pieces = split_at(
-            text, [phrase for phrase in found if phrase in self.personal or phrase in long_names]
-        )
-        return "".join(
-            f"[withheld {self._code(piece)}]" if at % 2 else piece for at, piece in enumerate(pieces)
-        )
+    def text(self, text: str, run: str, may_stand_alone: bool) -> str:
+        if may_stand_alone and text in self.withheld.rare.get(run, ()):
+            return self._code(text)
+        for name in self.long_names.get(run, ()):
+            if name in text:
+                text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", self._code(name), text)
+        pieces = self.withheld.personal.split(text)
+        return "".join(self._code(piece) if at % 2 else piece for at, piece in enumerate(pieces))
 
-    def iri(self, iri: str, found: list[str], base: str) -> str:
+    def iri(self, iri: str, base: str) -> str:
         segments = iri[1:-1].removeprefix(base).split("/")
         run = base + "/".join(segments[:2])
-        for at, segment in enumerate(segments):
-            plain = unquote(segment)
-            # The first segments are the run's own name and the kind of thing.
-            if self.text(plain, found, run if at > 2 else "", may_stand_alone=True) != plain:
-                segments[at] = f"withheld-{self._code(plain)}"
-        return f"<{base}{'/'.join(segments)}>"
+        # The first segments are the run's own name and the kind of thing.
+        new = (self.segment(segment, run if at > 2 else "") for at, segment in enumerate(segments))
+        return f"<{base}{'/'.join(new)}>"
+
+    def _segment(self, segment: str, run: str) -> str:
+        plain = unquote(segment)
+        if self.text(plain, run, may_stand_alone=True) == plain:
+            return segment
+        return self._code(plain).strip("[]").replace(" ", "-")
 
     def _code(self, text: str) -> str:
-        return hmac.digest(self.key, f"withheld {text}".encode(), "sha256").hex()[:10]
+        return f"[withheld {hmac.digest(self.key, f'withheld {text}'.encode(), 'sha256').hex()[:10]}]"

@@ -9,6 +9,7 @@ import polars as pl
 
 from lakb.errors import LakbError
 from lakb.keys import key_of
+from lakb.redaction import ANY_PHRASE, Phrases
 from lakb.settings import Settings
 from lakb.sources import erasure, marksheet
 from lakb.sources.aliases import read_aliases, with_aliases
@@ -118,6 +119,8 @@ def survey_sources(
     if any(map(len, forgotten.values())):
         names = erasure.erase(groups, pl.concat(forgotten.values()), match_people(groups, aliases, forgotten))
         names.update(with_aliases(names, aliases))
+    if erased([ANY_PHRASE]):
+        erasure.erase_mentions([groups[place] for place in forgotten], Phrases.on_list(erased))
     for group in groups:
         for tally in group.tallies:
             erasure.redact_reasons(tally, erased, names)

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
+from lakb.redaction import Phrases, phrases_for
 from lakb.sources.aliases import Aliases, with_aliases
 from lakb.sources.matching import Joined
 from lakb.sources.reader import Tally
 from lakb.sources.roster import other_ids
 from lakb.sources.staging import Erased, Staged
-from lakb.sources.titles import nameless, retitled
+from lakb.sources.titles import replacements, retitled
 
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 
@@ -48,18 +49,24 @@ def erase(groups: Sequence[Staged], forgotten: pl.DataFrame, joins: Mapping[str,
     theirs = [group.people().filter(pl.col("person").is_in(ids)) for group in groups]
     everything = pl.concat([forgotten, *theirs])
     names = ids | set(everything["name"].drop_nulls()) | set(everything["keys"].explode().drop_nulls())
-    # One replacement serves all files, so that a resource keeps one id across them.
-    new = nameless(_texts(groups), names, "erased", ids=names - set(everything["name"]), columns=["text"])
     for group, found in zip(groups, theirs, strict=True):
-
-        def without(rows: pl.DataFrame) -> pl.DataFrame:
-            rows = rows.filter(~pl.col("person").is_in(ids)) if "person" in rows else rows
-            return retitled(rows, new, _text_columns(rows))
-
-        if len(found) or (new and any(texts["text"].is_in(list(new)).any() for texts in _texts([group]))):
-            group.rewrite(without)
+        if len(found):
+            group.rewrite(
+                lambda rows: rows.filter(~pl.col("person").is_in(ids)) if "person" in rows else rows
+            )
             group.lacks_people = True
+    # The erasure list may lack some of these, such as the name of someone who was forgotten unseen.
+    erase_mentions(groups, Phrases.of(phrases_for(names - set(everything["name"]), names)))
     return names
+
+
+def erase_mentions(groups: Sequence[Staged], phrases: Phrases) -> None:
+    """Replace the phrases in every text. One replacement serves all files, so that a resource keeps one id."""
+    new = replacements(_texts(groups), phrases, "erased")
+    for group in groups:
+        if new and any(texts.is_in(list(new)).any() for texts in _texts([group])):
+            group.rewrite(lambda rows: retitled(rows, new, _text_columns(rows)))
+            group.lacks_people = True
 
 
 def _text_columns(rows: pl.DataFrame) -> list[str]:
@@ -68,10 +75,10 @@ def _text_columns(rows: pl.DataFrame) -> list[str]:
     return [name for name, kind in rows.schema.items() if kind == pl.String and name not in own]
 
 
-def _texts(groups: Sequence[Staged]) -> Iterator[pl.DataFrame]:
+def _texts(groups: Sequence[Staged]) -> Iterator[pl.Series]:
     for group in groups:
         for rows in group.whole(*{part.table for part in group.parts}):
-            yield from (rows[name].unique().to_frame("text") for name in _text_columns(rows))
+            yield from (rows[name].unique() for name in _text_columns(rows))
 
 
 def redact_reasons(tally: Tally, erased: Erased, names: set[str]) -> None:

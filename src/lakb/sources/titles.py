@@ -4,26 +4,25 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from lakb.redaction import containing, spellings, split_at
+from lakb.redaction import Phrases, phrases_for
 
 COLUMNS = ("resource", "assessment", "title", "page", "site")
 
 
-def nameless(
-    frames: Iterable[pl.DataFrame],
-    names: Iterable[str | None],
-    stand_in: str,
-    ids: Iterable[str] = (),
-    columns: Collection[str] = COLUMNS,
-) -> dict[str, str]:
-    """A new text for each value of these `columns` that holds a full name, an e-mail address or one of the `ids`."""
-    values = [frame[name].unique() for frame in frames for name in columns if name in frame]
-    texts = pl.concat([pl.Series(dtype=pl.String), *values]).unique().drop_nulls().sort()
+def nameless(frames: Iterable[pl.DataFrame], names: Iterable[str | None], stand_in: str) -> dict[str, str]:
+    """A new text for each title or id in `frames` that holds a full name or an e-mail address."""
+    columns = [frame[name] for frame in frames for name in COLUMNS if name in frame]
+    phrases = phrases_for((), names)
+    return replacements(columns, Phrases.of(phrases), stand_in) if phrases else {}
+
+
+def replacements(columns: Iterable[pl.Series], phrases: Phrases, stand_in: str) -> dict[str, str]:
+    """A new text for each value of the `columns` that holds one of the `phrases`."""
     new: dict[str, str] = {}
-    for index, found in containing(texts, spellings(ids, names, texts)):
-        if len(pieces := split_at(texts[index], found)) > 1:
+    for text in sorted({text for column in columns for text in column.unique().drop_nulls()}):
+        if len(pieces := phrases.split(text)) > 1:
             # The number keeps "Resit for A" and "Resit for B" apart.
-            new[texts[index]] = f"[{stand_in} {len(new) + 1}]".join(pieces[::2])
+            new[text] = f"[{stand_in} {len(new) + 1}]".join(pieces[::2])
     return new
 
 

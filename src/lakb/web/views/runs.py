@@ -30,6 +30,8 @@ class RunSummary:
     end: date | None
     risk_of: str | None
     """The outcome whose risk was predicted, in words."""
+    basis: str | None
+    """What its ranking rests on."""
     median_risk: float | None
     median_score: float | None
     median_events: float | None
@@ -63,6 +65,7 @@ def run_summary(snapshot: Snapshot, run: str) -> RunSummary:
         described_until=values[LAKB.describedUntil],
         end=values[LAKB.end],
         risk_of=values[LAKB.riskOf],
+        basis=values[LAKB.rankingBasis] and snapshot.label(NamedNode(values[LAKB.rankingBasis])),
         median_risk=values[LAKB.medianRisk],
         median_score=values[LAKB.medianScore],
         median_events=values[LAKB.medianEvents],
