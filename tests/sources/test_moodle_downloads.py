@@ -41,6 +41,14 @@ def test_someone_who_never_came_is_one_student_with_a_name(tmp_path):
     assert run.students["person", "name", "email"].rows()[10:] == [("46", "Learner 46", "u46@x.example")]
 
 
+def test_a_late_student_is_not_in_the_run_before_the_log_enrols_them(tmp_path):
+    rows = log(done_to(46, "enrolled USER using the enrolment method 'manual'.", "25/09/25, 10:00"), *CLASS)
+    grades = gradebook("Quiz: One (Percentage)", dict.fromkeys([*range(11, 21), 46], "-"))
+    people = "First name,Last name,Email address\nLearner,46,u46@x.example\n"
+    runs = [loaded(tmp_path, date(2025, 9, day), log=rows, grades=grades, people=people) for day in (24, 25)]
+    assert [run.students["email"].count() for run in runs] == [len(run.students) for run in runs] == [10, 11]
+
+
 def test_namesakes_are_told_apart_by_their_groups(tmp_path):
     groups = {11: (7, "A"), 12: (8, "B"), 58: (8, "B"), 59: (7, "A")}
     names = {11: "Learner 11", 12: "Learner 12", 58: "Same Name", 59: "Same Name"}

@@ -61,3 +61,10 @@ def test_the_setting_renames_the_name_that_was_kept(tmp_path, build):
     assert build("data", renamed={"Algebra": "ALG"}) == {"25": "ALG"}
     write(tmp_path, {"data/2024/Algebra/log.csv": OLD})
     assert build("data", renamed={"Algebra": "ALG"}) == {"25": "ALG", "24": "2024/Algebra"}
+
+
+@pytest.mark.parametrize("renamed", [{}, {"logs_ALG_20250914-1030": "ALG"}])
+def test_a_newer_download_that_is_given_as_a_file(tmp_path, build, renamed):
+    first, second = "logs_ALG_20250914-1030.csv", "logs_ALG_20250921-0905.csv"
+    write(tmp_path, {first: LIVE, second: LIVE_LATER})
+    assert build(first, renamed=renamed) == build(second, renamed=renamed)

@@ -1,5 +1,6 @@
 """Name the run of files that do not state one, and keep that name from one build to the next."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,9 @@ from pathlib import Path
 
 from lakb.sources.files import SourceFile, folder_parts, locate
 from lakb.sources.table import Table
+
+TIME_STAMP = re.compile(r"\d{8}[-_]\d{4}")
+"""The time of a download in its file's name, as in `logs_ALG_20250914-1030`."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,13 @@ def keep_run_names(files: Sequence[SourceFile], last: LastBuild, renamed: Mappin
     places = set(locate(last.files, last.sources))
     known = {*places, *last.files.values()}
     folders = {place.rpartition("/")[0] for place in places}
+    stamped = {TIME_STAMP.sub("", name): name for name in (*last.runs, *renamed) if TIME_STAMP.search(name)}
     claimants: dict[str, dict[str, int]] = defaultdict(dict)
     for default, own in courses.items():
         same_file = any(file.digest in known or file.location in known for file in own)
         same_folder = any(file.location.rpartition("/")[0] in folders for file in own)
-        for name in {default, *(name for file in own for name in _possible_names(file))}:
+        earlier_download = stamped.get(TIME_STAMP.sub("", default), default)
+        for name in {default, earlier_download, *(name for file in own for name in _possible_names(file))}:
             if (same_file or same_folder) and renamed.get(name, name) in last.runs:
                 claimants[name][default] = 2 * same_file + same_folder
     kept: dict[str, str] = {}

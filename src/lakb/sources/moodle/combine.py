@@ -29,6 +29,8 @@ def combine(tables: Tables, zone: str) -> Tables:
     tables = dict(tables)
     if "labels" in tables:
         tables |= _one_id_for_each_assessment(tables)
+    if "enrolments" in tables:
+        tables["enrolments"] = _dated_from_arrival(tables["enrolments"])
     if "members" in tables:
         if "group_deadlines" in tables:
             _append(tables, "deadlines", _members_deadlines(tables))
@@ -93,6 +95,12 @@ def _one_id_for_each_assessment(tables: Tables) -> Tables:
         for table in ("assessments", "submissions")
         if new and table in tables
     }
+
+
+def _dated_from_arrival(enrolments: pl.DataFrame) -> pl.DataFrame:
+    """A list's undated row must not bring someone into the run before the log shows them being enrolled."""
+    first = pl.when(pl.count("enrolled") > 0).then(pl.min_horizontal("enrolled", "recorded").min())
+    return enrolments.with_columns(pl.col("recorded").fill_null(first.over("person")))
 
 
 def _beside_the_gradebook(tables: Tables, zone: str) -> pl.DataFrame:
