@@ -1,6 +1,5 @@
 """Bring the mirror of a Moodle database up to date. `moodle.mirror` describes its files, and reads them."""
 
-import os
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
+from lakb.files import DRAFT_SUFFIX, replacing
 from lakb.settings import Settings
 from lakb.sources.moodle import mirror as files
 from lakb.sources.moodle.database.erasure import Forgotten
@@ -61,8 +61,9 @@ def erase(mirror: Path, erased: Erased) -> None:
         mirror: The folder that `fetch` filled.
         erased: Picks the forgotten people out of some ids.
     """
+    for draft in mirror.glob(f".*{DRAFT_SUFFIX}"):
+        draft.unlink()
     path = mirror / files.TABLES_FILE
-    _unfinished(path).unlink(missing_ok=True)
     tables = files.read_tables(path) if path.exists() else {}
     forgotten = Forgotten(erased, tables.get("user", SCHEMAS["user"].to_frame()))
     _erase_from_parts(mirror, forgotten)
@@ -154,16 +155,8 @@ def _write_if_changed(path: Path, rows: pl.DataFrame) -> None:
 
 
 def _write(path: Path, content: pl.DataFrame | bytes) -> None:
-    """Replace a file at one stroke."""
-    with _unfinished(path).open("wb") as stream:
+    with replacing(path) as stream:
         if isinstance(content, bytes):
             stream.write(content)
         else:
             content.write_parquet(stream, compression="lz4", statistics=False)
-        stream.flush()
-        os.fsync(stream.fileno())
-    _unfinished(path).replace(path)
-
-
-def _unfinished(path: Path) -> Path:
-    return path.with_name(".unfinished")
