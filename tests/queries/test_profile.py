@@ -76,6 +76,7 @@ def test_the_demos_listed_students_have_each_figure_once(demo_kb):
         assert words.count("failing or withdrawing") == 1
         assert words.count("mean score") <= 1 and "raises the risk" not in words
         assert words.count("inactive for") + words.count("no activity for") <= 1
+        assert words.count("has not posted") + words.count("connected in the forum") <= 1
         assert words.count("the last was") + words.count("has not submitted") <= 1
 
 
