@@ -190,3 +190,18 @@ def test_a_mistyped_end_costs_no_notes_to_retention(kb, tmp_path):
     rebuild(kb.folder.path, retention_days=5, accept_changes=True)
     write_run(tmp_path, "R2")
     assert [row["run"] for row in rebuild(kb.folder.path, accept_changes=True).rows("log")] == ["R2"]
+
+
+def test_marks_taken_back_are_no_loss_and_a_contact_with_a_changed_id_is_pointed_out(tmp_path, cli):
+    content = classroom.tables()
+    content["submissions"] = [
+        {"run": "R1", "person": who, "assessment": "A", "marked": day(8), "score": 60} for who in STEADY
+    ]
+    kb = classroom.build(tmp_path, content)
+    lakb.record(classroom.ABSENT, kb=kb.folder.path)
+    del content["submissions"][:3]
+    next(row for row in content["enrolments"] if row["person"] == classroom.ABSENT)["person"] = "46"
+    classroom.write(tmp_path / "data", content)
+    result = cli("build", kb=kb)
+    assert result.exit_code == 0
+    assert "contacts with 1 student whom R1 no longer has" in result.stderr

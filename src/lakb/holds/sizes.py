@@ -11,9 +11,9 @@ from lakb.kb.folder import Folder
 from lakb.records import Run
 
 FILE = "sizes.json"
-COUNTS = ("events", "submissions", "marks", "posts")
+COUNTS = ("events", "submissions", "marks")
 TOLERANCE = 0.1
-"""The share of their records that a student may lose, as when a post is deleted or a mark taken back."""
+"""The share of their records that a student may lose. They may always lose one, as when a mark is taken back."""
 DAYS_OF_TOLERANCE, WEEK = 2, 7
 MOST_AFFECTED, MOST_LEAVERS = 0.03, 0.25
 """The shares of a run's students who may lose more, or vanish, in one build. One, or two, always may."""
@@ -29,7 +29,7 @@ class RunSize:
     students: dict[str, tuple[int, ...]]
     """For each one who has not withdrawn, their COUNTS and then the ordinal of their last event's day."""
     others: dict[str, int]
-    """How many there are of what only a roster or a list of assessments says."""
+    """Totals for the whole run, of which half may go."""
     withdrawn: frozenset[str] = frozenset()
     files: tuple[str, ...] = ()
     """Keys of the names of its source files."""
@@ -83,7 +83,7 @@ def size_of(run: Run) -> RunSize:
     events = run.events.group_by("person").agg(
         events=pl.sum("count"), last=pl.max("day") + run.start.toordinal()
     )
-    tables = {"submissions": run.submissions, "marks": run.percentiles, "posts": run.posts}
+    tables = {"submissions": run.submissions, "marks": run.percentiles}
     for counts in (events, *(rows.group_by("person").len(name) for name, rows in tables.items())):
         students = students.join(counts, on="person", how="left")
     rows = students.select("person", *COUNTS, "last").fill_null(0).iter_rows()
@@ -92,6 +92,8 @@ def size_of(run: Run) -> RunSize:
         "names": run.students["name"].count(),
         "withdrawals": run.students["withdrawn"].count(),
         "outcomes": run.students["outcome"].count(),
+        "posts": len(run.posts),
+        **{name: len(rows) for name, rows in tables.items()},
         "due dates": run.assessments["due"].count(),
     }
     withdrawn = frozenset(run.students.filter(has_left)["person"])
@@ -127,6 +129,6 @@ def shrinkage(old: RunSize, new: RunSize | None) -> str | None:
 
 def _lost(old: tuple[int, ...], new: tuple[int, ...]) -> str | None:
     for name, before, after in zip(COUNTS, old, new, strict=False):
-        if before - after > TOLERANCE * before:
+        if before - after > max(TOLERANCE * before, 1):
             return name
     return "their latest events" if old[-1] - new[-1] > DAYS_OF_TOLERANCE else None

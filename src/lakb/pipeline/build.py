@@ -3,7 +3,10 @@
 import logging
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+
+from pyoxigraph import NamedNode
 
 from lakb.casework.contacts import Contact, contacts_key, read_contacts
 from lakb.casework.erasure import Erasures
@@ -18,13 +21,13 @@ from lakb.mining import load_miners
 from lakb.ontology import Knowledge, read_knowledge
 from lakb.ontology.terms import LAKB
 from lakb.pipeline.assembly import Assembler
+from lakb.pipeline.executor import Workers
 from lakb.pipeline.facts import FactsFile
 from lakb.pipeline.finish import Progress, finish
 from lakb.pipeline.intake import Intake, take_in
 from lakb.pipeline.mining import Mining, contexts_for
 from lakb.pipeline.purging import purge_people, purge_runs
 from lakb.pipeline.request import Request
-from lakb.pipeline.version import code_version, knowledge_version
 from lakb.queries.snapshot import Snapshot, open_snapshot
 from lakb.queries.staleness import stale_notes
 from lakb.records.findings import Skipped
@@ -33,6 +36,8 @@ from lakb.sources.catalogue import Catalogue
 from lakb.sources.faults import Fault
 from lakb.sources.files import SourceFile, find_files
 from lakb.sources.rejected import write_rejected
+from lakb.text import counted
+from lakb.version import code_version, knowledge_version
 
 SHOWN_FAILURES = 10
 logger = logging.getLogger(__name__)
@@ -94,7 +99,8 @@ def build_folder(
         progress("mining")
         mining, names = Mining(institution, miners, contexts), Names(settings.base_iri, folder.key())
         facts = FactsFile(institution, Writer(assembler.ontology, names), miners, contexts)
-        mining.run(settings.workers, settings.scheduler, facts.add)
+        with closing(Workers(settings.workers)) as workers:
+            mining.run(workers, settings.scheduler, facts.add)
         failure = _report_failures(folder, facts.skipped)
 
         def assemble() -> list[str]:
@@ -119,6 +125,7 @@ def build_folder(
             *_date_notes(snapshot),
             *_lost_runs(contacts, {*institution.catalogue.runs, *snapshot.runs}),
             *([f"Past their retention, and dropped: {', '.join(dropped)}."] if dropped else []),
+            *_lost_students(contacts, snapshot),
             *warnings,
         ]
         if intake.expired:
@@ -192,6 +199,22 @@ def _lost_runs(contacts: Sequence[Contact], known: set[str]) -> list[str]:
     return [
         f"The action log has entries for runs that the sources lack: {', '.join(runs)}. "
         "If a run has a new name, give it the old one in reading.runs, or its contacts do not count."
+    ]
+
+
+def _lost_students(contacts: Sequence[Contact], snapshot: Snapshot) -> list[str]:
+    places = {(contact.run, contact.pseudonym) for contact in contacts if contact.run in snapshot.runs}
+    lost = sorted(
+        run
+        for run, who in places
+        if not snapshot.one(NamedNode(snapshot.iris.enrolment(run, who)), LAKB.person)
+    )
+    if not lost:
+        return []
+    runs = ", ".join(dict.fromkeys(lost))
+    return [
+        f"The log has contacts with {counted(len(lost), 'student')} whom {runs} no longer has. "
+        "If a student's id has changed, make the new one an alias of the old in reading.aliases."
     ]
 
 

@@ -19,6 +19,8 @@ from lakb.records.findings import Skipped
 
 MOST_WORKERS = 8
 CONNECT_SECONDS, CLUSTER_PATIENCE = 5, 30
+ONE_THREAD = {"POLARS_MAX_THREADS": "1"}
+"""There is a process for each core, so more threads would only compete."""
 DIED = Skipped("Its process was ended, perhaps for want of memory.", failed=True)
 
 Call = Callable[[], Any]
@@ -66,7 +68,7 @@ class Workers:
     def pool(self) -> Any:
         if not self._pool:
             self._pool = ProcessPoolExecutor(
-                self.count, initializer=_start_worker, initargs=(self._parent_alive,)
+                self.count, initializer=_start_worker, initargs=(self._parent_alive,), env=ONE_THREAD
             )
         return self._pool
 

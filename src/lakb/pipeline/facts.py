@@ -15,8 +15,8 @@ from lakb.kb.writer import Writer
 from lakb.keys import key_of
 from lakb.mining.miner import Context, Miner
 from lakb.pipeline.mining import Outcomes, SurveyedInstitution
-from lakb.pipeline.version import code_version
 from lakb.records.findings import Findings, Result, Skipped
+from lakb.version import code_version
 
 
 @dataclass
@@ -42,14 +42,14 @@ class FactsFile:
             try:
                 self.parts[run or "", miner] = self._part(run, miner, outcome)
             except (ValueError, pl.exceptions.PolarsError) as error:
+                if not miner:
+                    raise
                 reason = f"Its findings cannot be written as triples: {error}"
                 self.skipped[run, miner] = Skipped(reason, failed=True, traceback=traceback.format_exc())
                 self.failed_keys.add(outcome)
 
     def write(self, target: Path, held: Collection[str], carried_over: Sequence[pl.LazyFrame]) -> None:
         """Write the triples of all but the `held` runs, and those that are `carried_over` for them."""
-        for run, surveyed in self.institution.surveyed.items():
-            self.parts[run, ""] = self._part(run, "", surveyed.records)
         parts = [part for (run, _), part in sorted(self.parts.items()) if run not in held]
         described = frame_of(self._descriptions(held)).unique(maintain_order=True)
         pl.concat(

@@ -20,10 +20,10 @@ from lakb.pipeline.mining import SurveyedInstitution
 from lakb.pipeline.purging import expired_runs
 from lakb.pipeline.request import Request
 from lakb.pipeline.survey import survey_runs
-from lakb.pipeline.version import code_version
 from lakb.sources import refuse_if_unusable, survey_sources
 from lakb.sources.faults import Fault
 from lakb.sources.files import SourceFile
+from lakb.version import code_version
 
 logger = logging.getLogger(__name__)
 

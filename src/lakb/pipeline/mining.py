@@ -5,7 +5,6 @@ import shutil
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -20,11 +19,11 @@ from lakb.ontology import Ontology
 from lakb.pipeline.cache import Cache, NotDataError
 from lakb.pipeline.executor import Call, Then, Workers, run_on_cluster
 from lakb.pipeline.survey import Surveyed, mining_settings
-from lakb.pipeline.version import code_version
 from lakb.records import Run
 from lakb.records.findings import Findings, Result, Skipped
 from lakb.settings import Settings
 from lakb.sources.catalogue import Catalogue
+from lakb.version import code_version
 
 T = TypeVar("T")
 Outcome = str | Skipped
@@ -107,30 +106,30 @@ class Mining:
         self.keys: set[str] = set()
         """Everything in the cache that this build used."""
 
-    def run(self, processes: int | None, scheduler: str | None, deliver: Callable[[Outcomes], None]) -> None:
-        """Mine, and call `deliver` with each miner's outcomes once they are complete."""
+    def run(self, workers: Workers, scheduler: str | None, deliver: Callable[[Outcomes], None]) -> None:
+        """Mine, and call `deliver` with each miner's outcomes once they are complete. Records have no miner's name."""
         across = [miner for miner in self.miners if miner.mine_across]
         missing = self._missing()
-        with closing(Workers(processes)) as workers:
-            # Miners that need no run's findings train the largest models, so they start first.
-            for miner in across:
-                if not (miner.mine or miner.after):
-                    self._mine_across(miner, workers.submit, deliver)
-            calls = self._calls(missing)
-            if scheduler and missing:
-                run_on_cluster(scheduler, calls)
-            for call, then in calls:
-                workers.share(call, then)
-            while not all((run, name) in self.by_run for run, names in missing.items() for name in names):
-                workers.collect()
-            for miner in across:
-                if miner.mine or miner.after:
-                    self._mine_across(miner, workers.share, deliver)
-            for miner in self.miners:
-                if not miner.mine_across:
-                    deliver(self._outcomes_of(miner.name))
-            while workers.pending:
-                workers.collect()
+        # Miners that need no run's findings train the largest models, so each worker starts with one.
+        first = [miner for miner in across if not (miner.mine or miner.after)][: workers.count]
+        for miner in first:
+            self._mine_across(miner, workers.submit, deliver)
+        calls = self._calls(missing)
+        if scheduler and missing:
+            run_on_cluster(scheduler, calls)
+        for call, then in calls:
+            workers.share(call, then)
+        while not all((run, name) in self.by_run for run, names in missing.items() for name in names):
+            workers.collect()
+        for miner in across:
+            if miner not in first:
+                self._mine_across(miner, workers.share, deliver)
+        for miner in self.miners:
+            if not miner.mine_across:
+                deliver(self._outcomes_of(miner.name))
+        deliver({(run, ""): surveyed.records for run, surveyed in self.institution.surveyed.items()})
+        while workers.pending:
+            workers.collect()
         for name in set(miner_names()) - {miner.name for miner in across}:
             shutil.rmtree(self.institution.models / name, ignore_errors=True)
 

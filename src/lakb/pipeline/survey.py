@@ -12,11 +12,11 @@ from lakb.kb.backbone import backbone
 from lakb.keys import key_of
 from lakb.mining.miner import Miner, Outline
 from lakb.pipeline.cache import Cache
-from lakb.pipeline.version import code_version
 from lakb.records import Run
 from lakb.records.findings import Findings
 from lakb.settings import Settings
 from lakb.sources.catalogue import Catalogue
+from lakb.version import code_version
 
 MINING_SETTINGS = {"timezone", "start", "marking_days", "pass_mark", "minimum_group", "seed"}
 """The only settings that reach a miner beside its own, so that changing another mines nothing again."""

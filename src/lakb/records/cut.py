@@ -24,8 +24,9 @@ def cut(records: Records, as_of: date, settings: Settings, latest: date | None =
     stated = derive.merged(known.runs, "run").to_dicts()
     facts = stated[0] if stated else {}
     enrolments = derive.enrolments(known)
-    days = derive.active_days(known, settings.timezone)
+    # Counting every day's activity is most of a cut's work, and is needed only for a date that nothing states.
     both_stated = facts.get("start") and facts.get("end")
+    days = derive.active_days(Records.of() if both_stated and latest else known, settings.timezone)
     span = None if both_stated else derive.main_span(_class_days(days, enrolments.filter(role="student")))
 
     start = facts.get("start") or settings.start or (span[0] if span else None)

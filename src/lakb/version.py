@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lakb.keys import key_of
 
-PACKAGE = Path(__file__).parent.parent
+PACKAGE = Path(__file__).parent
 LIBRARIES = ("polars", "numpy", "scipy", "scikit-learn", "pyoxigraph", "torch", "torch-geometric")
 
 
