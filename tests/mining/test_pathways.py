@@ -81,7 +81,7 @@ def test_sessions_of_real_logs_equal_a_plain_loop(moodle_runs):
 
 def test_suggestions_beat_most_popular_on_later_sessions_of_real_logs(moodle_runs):
     tested = [measures for run in moodle_runs if (measures := mine(run).measures)]
-    assert len(tested) == 8
+    assert len(tested) == 9
     assert all(measures["hit_rate"] > measures["hit_rate_most_popular"] for measures in tested)
 
 

@@ -59,7 +59,7 @@ def test_from_the_overview_to_a_worklist_a_profile_and_a_query(browser, site, fi
         page.get_by_role("link", name=first["run"]).click()
         page.get_by_role("link", name=first["name"]).click()
         expect(page.get_by_role("heading", level=1)).to_have_text(first["name"])
-        expect(page.get_by_role("img", name="Events by Week").first).to_be_visible()
+        expect(page.get_by_role("img", name="Clicks by Week").first).to_be_visible()
         expect(page.locator(".evidence").first).to_be_hidden()
         page.get_by_text("Evidence", exact=True).first.press("Enter")
         expect(page.locator(".evidence").first).to_be_visible()

@@ -29,7 +29,9 @@ def test_the_worklist_shows_what_the_query_gives(site, demo_kb, first):
 
     high = sum(row["level"] == "high" for row in demo_kb.rows("risk", run=first["run"]))
     for shown in (page, site.client.get("/").text):
-        assert f"to contact{len(listed)}at high risk{high}" in text_of(shown)
+        assert f"to contact{len(listed)}" in text_of(shown)
+        assert f"at high risk{high}" in text_of(shown)
+    assert f"waiting for a place{demo_kb.rows('worklist', run=first['run'])[0]['waiting']}" in text_of(page)
 
 
 def test_the_profile_shows_every_action_its_evidence_and_every_section(site, demo_kb, first):
@@ -97,7 +99,7 @@ def test_a_wrong_address_gets_a_page_that_says_why(site, path, status, words):
 
 def test_what_a_build_lacks_is_left_out_with_the_reason(tmp_path):
     kb = classroom.build(tmp_path, only=["network"])
-    pages = {view: text_of(page_of(kb.now(), False, view, {"run": "R1"}).body.decode()) for view in RUN_VIEWS}
+    pages = {view: text_of(page_of(kb.now(), view, {"run": "R1"}).body.decode()) for view in RUN_VIEWS}
     assert kb.rows("miners", miner="network")[0]["detail"] in pages["forum"]
     assert "The styles miner was not part of this build" in pages["styles"]
     assert classroom.QUIET in pages["worklist"]
