@@ -52,6 +52,12 @@ def test_live_and_finished_runs_share_students(demo, runs):
     assert len(repeaters) > 10 and earlier["len"].min() >= 2
 
 
+def test_each_student_has_a_tutor_and_some_tutors_have_two_courses(runs):
+    caseloads = [run.students["tutor"] for run, _ in runs.values() if run.live]
+    assert [tutors.value_counts()["count"].to_list() for tutors in caseloads] == [[50] * 3] * 3
+    assert set(pl.concat(caseloads)) == {f"tutor-{number}" for number in range(1, 8)}
+
+
 def test_the_future_is_given_only_on_request():
     now, later = (generate(courses=1, terms=1, future=future) for future in (False, True))
     assert now.records.events["time"].max().date() == now.as_of

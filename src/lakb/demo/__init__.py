@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from lakb.demo import activity, course, forum, marks
-from lakb.demo.students import FACTORS, STYLES, cohort, people, staff
+from lakb.demo.students import FACTORS, STYLES, caseloads, cohort, people, staff
 from lakb.errors import LakbError
 from lakb.records import SCHEMA, TIME, Records, Run, cut
 from lakb.settings import Settings
@@ -81,7 +81,8 @@ def generate(
             plan = course.plan(number, terms_ago=terms - 1 - term)
             newcomers = everyone.slice(term * intake + number * stride, students - len(repeating))
             enrolled = pl.concat([repeating, newcomers])
-            records, results = _simulate(plan, cohort(enrolled, plan, rng), rng)
+            taught = cohort(enrolled, plan, rng).with_columns(tutor=caseloads(number, students))
+            records, results = _simulate(plan, taught, rng)
             runs.append(records if future else _so_far(records))
             labelled = results.with_columns(run=pl.lit(plan.run), forum=pl.lit(plan.forum))
             truths.append(labelled.select("run", "person", "forum", *PLANTED, "grade", "outcome"))
@@ -104,6 +105,7 @@ def _simulate(
         "name",
         "outcome",
         "grade",
+        "tutor",
         *ATTRIBUTES,
         role=pl.lit("student"),
         enrolled=plan.dates(-rng.integers(1, 45, len(students))),

@@ -21,6 +21,7 @@ KINDS = pl.DataFrame(
     orient="row",
 )
 ABSENT = "non-participant"
+CASELOAD = 50
 
 
 def people(count: int, rng: np.random.Generator) -> pl.DataFrame:
@@ -76,6 +77,13 @@ def cohort(enrolled: pl.DataFrame, plan: Plan, rng: np.random.Generator) -> pl.D
         stops=np.minimum(np.select([never, quiet], [0, changes_on], DAYS), leaves),
         leaves=leaves,
     )
+
+
+def caseloads(course: int, students: int) -> pl.Series:
+    """Each student's tutor, in turn. A course's last tutor is also the next course's first."""
+    tutors = max(students // CASELOAD, 1)
+    first = 1 + course * (tutors - 1)
+    return pl.Series([f"tutor-{first + place % tutors}" for place in range(students)])
 
 
 def staff(plan: Plan, students: int) -> pl.DataFrame:
