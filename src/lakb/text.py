@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 
 PRIORITIES = {1: "urgent", 2: "this week", 3: "when there is time", 4: "nudge"}
@@ -21,6 +22,11 @@ def printable(text: str) -> str:
 def xml_safe(text: str) -> str:
     """Replace the characters that XML cannot hold, so that every export format gives the same graph."""
     return _NOT_XML.sub("\ufffd", text)
+
+
+def user_name(text: str) -> str:
+    """The form in which the names of tutors and users are compared: lower case, with single spaces."""
+    return " ".join(unicodedata.normalize("NFC", xml_safe(text)).lower().split())
 
 
 def escape_formula(text: str) -> str:

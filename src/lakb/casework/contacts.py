@@ -15,6 +15,7 @@ NO_ACTION = "contact"
 ID_LETTERS = "bcdfghjkmnpqrstvwxz"
 """No digits or vowels, so that neither a spreadsheet nor a reader takes an id for a number, a date or a word."""
 ID_LENGTH = 10
+_COLUMNS = "id, run, pseudonym, actions, made_on, as_of, made_by, result, note, listed"
 
 
 def new_id() -> str:
@@ -43,14 +44,17 @@ class Contact:
 
 
 def add_contacts(database: sqlite3.Connection, contacts: Iterable[Contact]) -> None:
-    database.executemany("INSERT INTO contacts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_row, contacts))
+    insert = f"INSERT INTO contacts ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    database.executemany(insert, map(_row, contacts))
 
 
 def read_contacts(database: sqlite3.Connection, **equal: str | None) -> list[Contact]:
     """The contacts, oldest first. Keywords select by `id`, `run` or `pseudonym`, unless they are None."""
     given = {column: value for column, value in equal.items() if value is not None}
     conditions = " AND ".join(f"{column} = :{column}" for column in given) or "TRUE"
-    rows = database.execute(f"SELECT * FROM contacts WHERE {conditions} ORDER BY made_on, rowid", given)
+    rows = database.execute(
+        f"SELECT {_COLUMNS} FROM contacts WHERE {conditions} ORDER BY made_on, rowid", given
+    )
     return list(map(_contact, rows))
 
 

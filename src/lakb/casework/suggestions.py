@@ -66,7 +66,8 @@ def save_suggestions(
         )
         for each in suggestions
     )
-    database.executemany("INSERT INTO suggestions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    columns = f"build, {_COLUMNS}, priority, listed"
+    database.executemany(f"INSERT INTO suggestions ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def finish_build(database: sqlite3.Connection, current: int | None) -> None:

@@ -77,7 +77,9 @@ def is_live(query: Query) -> bool:
     return query.name in LIVE_QUERIES and query == shipped_queries("named")[query.name]
 
 
-def store_for(snapshot: Snapshot, query: str, run: str | None, student: str | None) -> Store:
+def store_for(
+    snapshot: Snapshot, query: str, run: str | None, student: str | None, tutor: str | None = None
+) -> Store:
     """A store with all that one of the LIVE_QUERIES reads, for a run and a student if they are given."""
     current, iris = CurrentCasework.read(snapshot, run), snapshot.iris
     pseudonym = student and pseudonym_in(snapshot.person(student).value)
