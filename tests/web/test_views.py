@@ -12,8 +12,10 @@ from lakb.web import pages, resources
 from lakb.web.rendering import render_error
 from lakb.web.replies import HTML
 from lakb.web.report import report
-from lakb.web.views import RUN_VIEWS
+from lakb.web.views import RUN_VIEWS, View
+from lakb.web.views.members import members
 from lakb.web.views.rows import PAGE_SIZE, paginate
+from lakb.web.views.runs import run_summary
 
 
 def not_plain(value):
@@ -65,6 +67,8 @@ def test_every_template_renders_from_plain_data_alone(templates_used, demo_kb, s
             pages.page(snapshot, view, {"run": run})
     for view in ("overview", "search", "query"):
         pages.page(snapshot, view, {"q": first["student"]})
+    flagged = members(snapshot, run_summary(snapshot, first["run"]), "rule", "GoneQuiet", 1)
+    pages.html(snapshot, View("members", flagged, first["run"]))
     pages.profile(snapshot, {"id": first["student"]}, HTML)
     resources.describe_ontology(snapshot, HTML)
     resources.describe_resource(snapshot, LAKB.GoneQuiet.value, HTML)

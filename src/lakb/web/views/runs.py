@@ -21,6 +21,8 @@ class RunSummary:
     id: str
     course: str
     students: int
+    minimum_group: int
+    """The fewest students that a group or a rule may describe."""
     live: bool
     course_day: int | None
     judged_on: date | None
@@ -38,6 +40,11 @@ class RunSummary:
     passed_share: float | None
     withdrawn_share: float | None
     weekly_medians: list[int]
+
+    @property
+    def small(self) -> bool:
+        """Whether the class is too small for three groups, so that its size is a likely reason for finding none."""
+        return self.students < 3 * self.minimum_group
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,7 @@ def run_summary(snapshot: Snapshot, run: str) -> RunSummary:
         id=run,
         course=values[LAKB.course],
         students=values[LAKB.students],
+        minimum_group=snapshot.manifest["minimum_group"],
         live=values[LAKB.status] == LAKB.Live.value,
         course_day=values[LAKB.courseDay],
         judged_on=values[LAKB.judgedOn],

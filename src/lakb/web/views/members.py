@@ -1,0 +1,47 @@
+"""The members of one group of a run's students: a cluster, a community, a level or a rule that fired."""
+
+from collections.abc import Callable
+
+from lakb.errors import LakbError
+from lakb.ontology.terms import LAKB
+from lakb.queries.snapshot import Snapshot
+from lakb.web.views.groupings import Group, by_property, by_rule
+from lakb.web.views.rows import Data, paginate, query_rows
+from lakb.web.views.runs import RunSummary
+
+GROUPINGS: dict[str, Callable[[Snapshot, RunSummary], list[Group]]] = {
+    "rule": by_rule,
+}
+"""The kinds of group that have a function of their own. Any other is the local name of a property."""
+
+
+def members(snapshot: Snapshot, run: RunSummary, by: str, value: str | None, page: int | None) -> Data:
+    """A group's name and definition, and a page of its members, the highest risk first.
+
+    Args:
+        snapshot: The build.
+        run: The run whose students are grouped.
+        by: A key of `GROUPINGS`, or the local name of a property of enrolments.
+        value: The group's `value`. A term of the ontology may be given by its local name.
+        page: The page to show, from 1, or None for the whole list.
+    """
+    groups = GROUPINGS[by](snapshot, run) if by in GROUPINGS else by_property(snapshot, run, by)
+    group = next((group for group in groups if group.value in (value, f"{LAKB.iri}{value}")), None)
+    if group is None:
+        raise LakbError(
+            f"No student of {run.id} is in this group. A newer build may have changed the groups."
+        )
+    rows = [
+        row | {"detail": group.students[row["student"]]}
+        for row in query_rows(snapshot, "page-students", run=run.id)
+        if row["student"] in group.students
+    ]
+    return {
+        "summary": run,
+        "by": by,
+        "value": value,
+        "name": group.name,
+        "definition": group.definition,
+        "listed": len(rows),
+        "page": paginate(rows, page),
+    }
