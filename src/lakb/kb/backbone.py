@@ -6,11 +6,14 @@ import polars as pl
 
 from lakb.records import Run
 from lakb.records.findings import ATTRIBUTE, Table
+from lakb.text import user_name
 
 STALE_WORK_DAYS = 14
 
 
 def backbone(run: Run, minimum_group: int) -> list[Table]:
+    tutors = {name: user_name(name) or None for name in run.enrolments["tutor"].unique().drop_nulls()}
+    tutor = pl.col("tutor").replace_strict(tutors, default=None, return_dtype=pl.String)
     facts: dict[str, object] = {
         "runId": run.id,
         "course": run.course,
@@ -19,6 +22,7 @@ def backbone(run: Run, minimum_group: int) -> list[Table]:
         "courseKind": run.kind,
         "passMark": float(run.pass_mark),
         "students": len(run.students),
+        "caseloads": run.students.select(tutor.n_unique()).item() if tutors else None,
         "rareName": _rare_names(run, minimum_group),
     }
     if run.dated:
@@ -31,6 +35,7 @@ def backbone(run: Run, minimum_group: int) -> list[Table]:
         "grade",
         *(pl.col(name).alias(ATTRIBUTE + name) for name in run.attributes),
         role=pl.col("role").str.to_titlecase() + "Role",
+        tutor=tutor,
         enrolledOn="enrolled",
         withdrawnOn="withdrawn",
         hasWithdrawn=pl.col("withdrawn").is_not_null() | pl.col("outcome").eq_missing("withdrawn"),
