@@ -23,12 +23,16 @@ def without_individuals(graph: pl.LazyFrame, ontology: Ontology, base: str, mini
     for figure, summarised in ontology.links(LAKB.summarises):
         behind = remaining.join(_with(whole, summarised), on="s", how="semi")
         triples = triples.filter((P != str(figure)) | S.is_in(_runs_of(behind, minimum)))
+    for figure, count in ontology.links(LAKB.countedBy):
+        enough = _with(whole, count).filter(SIZE >= minimum)["s"].implode()
+        triples = triples.filter((P != str(figure)) | S.is_in(enough))
 
     runs = _with(triples, LAKB.runId).filter(~S.is_in(_runs_of(remaining, minimum)))["s"]
     groups = _with(triples, LAKB.groupSize)
     # A resource that few have opened may have been made for one student, and say so in its title.
     in_groups = triples.filter(S.is_in(groups.filter(SIZE >= minimum)["s"].implode()))["o"]
-    used = pl.concat([_with(triples, LAKB.users).filter(SIZE >= minimum)["s"], in_groups]).implode()
+    users = pl.concat([_with(triples, LAKB.users), _with(triples, LAKB.currentUsers)])
+    used = pl.concat([users.filter(SIZE >= minimum)["s"], in_groups]).implode()
     resources = triples.filter(P == TYPE, O == str(LAKB.Resource), ~S.is_in(used))["s"]
     dropped = _with_their_parts(
         triples, pl.concat([runs, groups.filter(SIZE < minimum)["s"], resources]), base

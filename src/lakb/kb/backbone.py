@@ -4,6 +4,8 @@ from datetime import date, timedelta
 
 import polars as pl
 
+from lakb.kb.marks import mark_tables
+from lakb.kb.openings import opening_tables
 from lakb.records import Run
 from lakb.records.findings import ATTRIBUTE, Table
 from lakb.text import user_name
@@ -43,7 +45,12 @@ def backbone(run: Run, minimum_group: int) -> list[Table]:
     )
     resources = run.resources.select("activity", id="resource", title=pl.coalesce("title", "resource"))
     assessments = run.assessments.select(
-        "due", "weight", id="assessment", title=pl.coalesce("title", "assessment"), markedBy="kind"
+        "due",
+        "weight",
+        id="assessment",
+        assessmentId="assessment",
+        title=pl.coalesce("title", "assessment"),
+        markedBy="kind",
     )
     return [
         Table("CourseRun", pl.DataFrame([facts], schema_overrides={"rareName": pl.List(pl.String)})),
@@ -52,6 +59,8 @@ def backbone(run: Run, minimum_group: int) -> list[Table]:
         Table("Enrolment", enrolments),
         Table("Resource", resources),
         Table("Assessment", assessments),
+        *mark_tables(run),
+        *opening_tables(run),
     ]
 
 

@@ -5,6 +5,7 @@ Nothing is exported unless the ontology marks it as shareable, so a new term is 
 
 from collections.abc import Iterable
 from itertools import chain
+from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
@@ -62,9 +63,9 @@ def exported(
         ranks = list(map(str, (LAKB.rank, *WORKLIST_TERMS)))
         derived, ontology = scan(build / "derived.parquet").filter(~P.is_in(ranks)), ontology_of(build)
         parts = scan(*(build / f"{part}.parquet" for part in ("facts", "inferred", "shareable-ranks")))
-        triples = _shareable(
-            pl.concat([parts, derived.drop("rule")]), derived, ontology, base, scope == "aggregate"
-        )
+        allowed = _allowed(ontology, scope)
+        public = _without_private_nodes(pl.concat([parts, derived.drop("rule")]), build, allowed, base)
+        triples = _shareable(public, derived, ontology, allowed, base)
     if run is not None:
         triples = _of_run(triples, base, run)
     if scope == "aggregate":
@@ -90,12 +91,23 @@ def write_export(triples: pl.DataFrame, stream: IO[bytes], form: RdfFormat) -> N
         serialize(quads, stream, form, prefixes=PREFIXES)
 
 
+def _allowed(ontology: Ontology, scope: str) -> set[str]:
+    """The classes, properties and rules that an export of this scope may hold."""
+    marks = MARKS if scope == "aggregate" else [LAKB.shareable]
+    return {str(term) for mark in marks for term in ontology.subjects(mark, Literal(True))}
+
+
+def _without_private_nodes(triples: pl.LazyFrame, build: Path, allowed: set[str], base: str) -> pl.LazyFrame:
+    """A thing of a private class, such as a contact, stays private though a superclass is shareable."""
+    private = everything(build, ["facts", "stated"]).filter(
+        P == TYPE, S.str.starts_with(f"<{base}"), O.str.starts_with(f"<{LAKB.iri}"), ~O.is_in(allowed)
+    )
+    return triples.filter(~S.is_in(private.collect()["s"].implode()))
+
+
 def _shareable(
-    triples: pl.LazyFrame, derived: pl.LazyFrame, ontology: Ontology, base: str, aggregate: bool
+    triples: pl.LazyFrame, derived: pl.LazyFrame, ontology: Ontology, allowed: set[str], base: str
 ) -> pl.LazyFrame:
-    marks = MARKS if aggregate else [LAKB.shareable]
-    terms = {term for mark in marks for term in ontology.subjects(mark, Literal(True))}
-    allowed = [str(term) for term in terms]
     # What a private rule derives could tell what it read, whatever properties it uses to say so.
     private = derived.filter(~pl.col("rule").is_in(allowed)).collect()
     typed = triples.filter(P == TYPE, S.str.starts_with(f"<{base}")).collect()
@@ -116,7 +128,10 @@ def _shareable(
     )
     described = (RDF.type, RDF.value, RDFS.label, SKOS.definition)
     own = [
-        q for quads in ontology.own.values() for q in quads if q.subject in terms and q.predicate in described
+        q
+        for quads in ontology.own.values()
+        for q in quads
+        if str(q.subject) in allowed and q.predicate in described
     ]
     return pl.concat([data, pseudonyms, frame_of([*ontology.shipped, *own]).lazy()])
 
@@ -125,7 +140,7 @@ def _without_private_attributes(
     triples: pl.LazyFrame, facts: pl.LazyFrame, ontology: Ontology
 ) -> pl.LazyFrame:
     """Leave out the association rules that name an attribute which the user has not marked as shareable."""
-    allowed = [str(term) for mark in MARKS for term in ontology.subjects(mark, Literal(True))]
+    allowed = _allowed(ontology, "aggregate")
     labels = facts.filter(S.str.starts_with(f"<{ATTR.iri}"), ~S.is_in(allowed), p=str(RDFS.label)).collect()[
         "o"
     ]

@@ -11,6 +11,7 @@ from lakb.text import xml_safe
 PERSON = "person/"
 ENROLMENT = "enrolment/"
 LOG_ENTRY = "log/"
+USER = "user/"
 PSEUDONYM_LENGTH = 20
 
 
@@ -22,6 +23,10 @@ class Iris:
 
     def person(self, pseudonym: str) -> str:
         return self.base + PERSON + pseudonym
+
+    def user(self, name: str) -> str:
+        """A member of staff, by the name under which they sign in, tutor and record contacts."""
+        return self.base + USER + segment(name)
 
     def run(self, run: str) -> str:
         return f"{self.base}run/{segment(run)}"

@@ -104,6 +104,8 @@ class Writer:
         if generator and table.of in BACKBONE:
             yield PROV.wasInfluencedBy, pl.lit(str(generator))
             return
+        if table.adds:
+            return
         yield RDF.type, pl.lit(str(LAKB[table.of]))
         if generator:
             yield PROV.wasGeneratedBy, pl.lit(str(generator))

@@ -4,18 +4,20 @@ import io
 import traceback
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
 
 from lakb.kb import provenance
+from lakb.kb.openings import named_resources, with_tracked_resources
 from lakb.kb.triples import frame_of, together
 from lakb.kb.writer import Writer
 from lakb.keys import key_of
 from lakb.mining.miner import Context, Miner
 from lakb.pipeline.mining import Outcomes, SurveyedInstitution
-from lakb.records.findings import Findings, Result, Skipped
+from lakb.records.findings import Findings, Result, Skipped, Table
 from lakb.version import code_version
 
 
@@ -33,6 +35,10 @@ class FactsFile:
     """By run and miner: the failures, and the miners whose needs were not met."""
     parts: dict[tuple[str, str], bytes] = field(default_factory=dict)
     """The triples of each run and miner, as Parquet."""
+
+    @cached_property
+    def named(self) -> list[str]:
+        return named_resources(self.writer.ontology)
 
     def add(self, outcomes: Outcomes) -> None:
         for (run, miner), outcome in outcomes.items():
@@ -71,7 +77,11 @@ class FactsFile:
     def _part(self, run: str | None, miner: str, result_key: str) -> bytes:
         """The triples of one miner's result for a run or, with no miner, of the run's records."""
         cache, sources = self.institution.cache, self._sources(run, miner) if miner else []
-        self.keys.add(key := key_of(code_version(), self.writer.fingerprint, run, miner, result_key, sources))
+        self.keys.add(
+            key := key_of(
+                code_version(), self.writer.fingerprint, run, miner, result_key, sources or self.named
+            )
+        )
 
         def compute() -> bytes:
             triples = self._triples(run, miner, sources, cache[result_key])
@@ -89,7 +99,9 @@ class FactsFile:
     def _triples(self, run: str | None, miner: str, sources: list[str], result: Result) -> pl.DataFrame:
         names = self.writer.names
         generator = provenance.mining_node(names, run, miner) if miner else None
-        tables = result.tables if isinstance(result, Findings) else ()
+        tables: Sequence[Table] = result.tables if isinstance(result, Findings) else ()
+        if not miner:
+            tables = with_tracked_resources(tables, self.named)
         frames = [self.writer.triples(table, run, generator) for table in tables]
         if miner:
             options = list(type(self.contexts[miner].options).model_fields)

@@ -32,6 +32,8 @@ class Table:
     rows: pl.DataFrame
     across: tuple[str, ...] = ()
     """Columns whose ids name nodes of the whole institution, and not of this run."""
+    adds: bool = False
+    """Among a run's own records, it only adds to things that another table gives. A miner need not say so."""
 
 
 @dataclass(frozen=True)

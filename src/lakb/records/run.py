@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from lakb.records import coursework
+from lakb.records.owed_work import owed_work
 from lakb.records.tables import Records, attribute_columns
 
 
@@ -77,6 +78,18 @@ class Run:
         It covers marks whose maximum is unknown, which have no score. Equal marks share their mean rank.
         """
         return coursework.percentiles(self.by_students(self.submissions), self.known.submissions)
+
+    @cached_property
+    def owed_work(self) -> pl.DataFrame:
+        """A row for each student and assessment, with the student's own `due` and `due_day`, and five flags.
+
+        - `done`: they or their team have a submission, or they have a mark. A gradebook's empty cell is neither.
+        - `waived`: it is not done, but they are excused or their extension has not run out.
+        - `owed`: their deadline has passed, they were enrolled at it, and they are not excused.
+        - `expected`: it is owed, and at least half of those who owe it have done it.
+        - `customary`: it has no deadline and is not waived, and at least half the class did it after they joined.
+        """
+        return owed_work(self)
 
     @property
     def practice(self) -> pl.Series:

@@ -70,7 +70,7 @@ def redact(
     names_run = term.is_in([str(LAKB.runId), str(LAKB.course)])
     keyed = triples.with_columns(
         run=pl.when(is_text).then(pl.when(~names_run).then(run_of(subject, base)).fill_null("")),
-        is_title=term.is_in([str(LAKB.title), str(RDFS.label)]),
+        is_title=term.is_in([str(LAKB.title), str(LAKB.assessmentId), str(RDFS.label)]),
     )
     coder = _Coder(key, withheld)
     texts = keyed.drop_nulls("run").select("o", "run", "is_title").unique()
