@@ -16,9 +16,9 @@ from lakb.ontology import load_ontology
 from lakb.settings import Settings
 
 
-def values(run, term, names=()):
+def values(run, term, names=None):
     """A property's values by the keys of its table."""
-    [rows] = (t.rows for t in with_tracked_resources(backbone(run, 3), names) if term in t.rows.columns)
+    [rows] = (t.rows for t in with_tracked_resources(backbone(run, 3), names or []) if term in t.rows.columns)
     keys = [key for key in ("person", "id") if key in rows.columns]
     return {" ".join(row[:-1]): row[-1] for row in rows.select(*keys, term).drop_nulls().rows()}
 

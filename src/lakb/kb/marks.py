@@ -40,7 +40,7 @@ def _work(run: Run) -> pl.LazyFrame:
 def _figures(run: Run, work: pl.LazyFrame) -> pl.LazyFrame:
     """Until somebody owes the work, its share handed in is of the students who remain and are not excused."""
     counted = (
-        pl.when(pl.any("owed").over("assessment"))
+        pl.when(pl.col("owed").any().over("assessment"))
         .then("owed")
         .otherwise(pl.col("staying") & ~pl.col("excused"))
     )
@@ -49,9 +49,9 @@ def _figures(run: Run, work: pl.LazyFrame) -> pl.LazyFrame:
         work.with_columns(counted=counted)
         .group_by(id="assessment")
         .agg(
-            groupSize=pl.when(pl.any("counted")).then(pl.sum("counted")),
+            groupSize=pl.when(pl.col("counted").any()).then(pl.sum("counted")),
             submittedShare=DONE.filter("counted").mean().round(3),
-            daysPastDue=pl.when(run.live, pl.any("owed"), overdue > 0).then(overdue),
+            daysPastDue=pl.when(run.live, pl.col("owed").any(), overdue > 0).then(overdue),
             scoredStudents=SCORE.count(),
             classMean=SCORE.mean().round(1),
             classMedian=SCORE.median().round(1),

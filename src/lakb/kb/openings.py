@@ -57,7 +57,7 @@ def named_resources(ontology: Ontology) -> list[str]:
     return sorted({name.lower() for name in names if any(map(str.isalnum, name))})
 
 
-def with_tracked_resources(tables: Sequence[Table], names: Sequence[str]) -> list[Table]:
+def with_tracked_resources(tables: Sequence[Table], names: list[str]) -> list[Table]:
     """A run's own tables, with its openings put into the ontology's terms.
 
     Args:
