@@ -13,6 +13,8 @@ from lakb.casework.erasure import Erasures, damaged_list
 from lakb.errors import LakbError
 
 BUSY_SECONDS = 120
+STUDENT_TABLES = ("contacts", "suggestions", "draws", "access")
+"""Those with the columns `run` and `pseudonym`. Erasure and retention cover each."""
 
 MIGRATIONS = [
     """
@@ -52,6 +54,42 @@ MIGRATIONS = [
     """
     CREATE TABLE folder (key_check TEXT, erased INTEGER NOT NULL);
     INSERT INTO folder VALUES (NULL, 0);
+    """,
+    """
+    ALTER TABLE suggestions ADD COLUMN tutor TEXT;
+    ALTER TABLE contacts ADD COLUMN inactive_days INTEGER;
+    CREATE TABLE draws (
+        run TEXT NOT NULL,
+        pseudonym TEXT NOT NULL,
+        build INTEGER NOT NULL,
+        drawn_on TEXT NOT NULL,
+        pool INTEGER NOT NULL,
+        seed INTEGER NOT NULL,
+        won INTEGER NOT NULL,
+        PRIMARY KEY (run, pseudonym)
+    ) WITHOUT ROWID;
+    CREATE TABLE users (
+        user_key TEXT PRIMARY KEY,
+        name TEXT NOT NULL,
+        role TEXT NOT NULL,
+        runs TEXT NOT NULL,
+        token_hash TEXT NOT NULL UNIQUE
+    );
+    CREATE TABLE sessions (
+        secret_hash TEXT PRIMARY KEY,
+        user_key TEXT NOT NULL,
+        user TEXT NOT NULL,
+        expires REAL NOT NULL
+    );
+    CREATE TABLE used_nonces (nonce TEXT PRIMARY KEY, expires REAL NOT NULL);
+    CREATE TABLE access (
+        at TEXT NOT NULL,
+        user TEXT NOT NULL,
+        what TEXT NOT NULL,
+        run TEXT,
+        pseudonym TEXT
+    );
+    CREATE INDEX access_to_student ON access (pseudonym);
     """,
 ]
 """Each takes the schema to the next version, which SQLite keeps as `user_version`. Never edit a released one."""
@@ -104,13 +142,11 @@ class Casework:
         """Delete rows by their `pseudonym` or `run`, and rewrite the file and its WAL so that no trace stays."""
         with self._connected() as database:
             database.create_function("is_deleted", 1, cache(is_deleted), deterministic=True)
-            database.executescript(
-                f"""BEGIN IMMEDIATE;
-                DELETE FROM contacts WHERE is_deleted({column});
-                DELETE FROM suggestions WHERE is_deleted({column});
-                COMMIT;
-                VACUUM;"""
-            )
+            database.execute("BEGIN IMMEDIATE")
+            for table in STUDENT_TABLES:
+                database.execute(f"DELETE FROM {table} WHERE {column} IS NOT NULL AND is_deleted({column})")
+            database.commit()
+            database.execute("VACUUM")
             blocked, *_ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if blocked:
             raise LakbError(
