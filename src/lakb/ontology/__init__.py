@@ -37,6 +37,7 @@ class Ontology(Graph):
         self.stored = [*shipped, *(quad for quads in own.values() for quad in quads)]
         """What goes into the knowledge base: everything but the shipped shapes."""
         self.store.extend([*self.stored, *shapes])
+        self._files = {quad.subject: file for file, quads in reversed(own.items()) for quad in quads}
 
     def pairs(self, name: str) -> list[tuple[str, str]]:
         """The subjects and values of a `lakb:` property, by local name. `value` gives the thresholds."""
@@ -44,8 +45,8 @@ class Ontology(Graph):
         return [(_plain(subject), _plain(value)) for subject, value in links]
 
     def file_of(self, term: Term) -> str | None:
-        """The user's file that describes `term`, if one does."""
-        return next((file for file, quads in self.own.items() if any(q.subject == term for q in quads)), None)
+        """The first of the user's files that describes `term`, if one does."""
+        return self._files.get(term)
 
 
 def read_knowledge(paths: Sequence[Path]) -> Knowledge:

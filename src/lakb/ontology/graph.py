@@ -44,6 +44,13 @@ class Graph:
             return term.value
         return self.text(term, RDFS.label) or local_name(term.value)
 
+    def closure(self, start: Term, predicate: NamedNode) -> set[Term]:
+        """A term, and all that any number of steps along a property reach from it."""
+        reached = [start]
+        for term in reached:
+            reached += [other for other in self.objects(term, predicate) if other not in reached]
+        return set(reached)
+
     def items(self, head: Term) -> list[Term]:
         """The members of an RDF list."""
         items, seen = [], set()

@@ -18,6 +18,8 @@ PREFIXES = {
     "dcat": "http://www.w3.org/ns/dcat#",
     "dcterms": "http://purl.org/dc/terms/",
     "void": "http://rdfs.org/ns/void#",
+    "schema": "https://schema.org/",
+    "vann": "http://purl.org/vocab/vann/",
 }
 
 
@@ -39,9 +41,19 @@ class Namespace:
         return isinstance(term, NamedNode) and term.value.startswith(self.iri)
 
 
-LAKB, ATTR, RDF, RDFS, OWL, XSD, SKOS, SH, PROV, MLS, DCAT, DCTERMS, VOID = map(Namespace, PREFIXES)
+LAKB, ATTR, RDF, RDFS, OWL, XSD, SKOS, SH, PROV, MLS, DCAT, DCTERMS, VOID, SCHEMA, VANN = map(
+    Namespace, PREFIXES
+)
 
-WORKLIST_TERMS = (LAKB.worklistRank, LAKB.worklistStatus, LAKB.waiting, LAKB.snoozed, LAKB.unanswered)
+WORKLIST_TERMS = (
+    LAKB.worklistRank,
+    LAKB.worklistStatus,
+    LAKB.waiting,
+    LAKB.caseloadRank,
+    LAKB.caseloadWaiting,
+    LAKB.snoozed,
+    LAKB.unanswered,
+)
 """The properties that depend on contacts, beside those of the log entries themselves."""
 
 
