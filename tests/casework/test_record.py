@@ -105,7 +105,7 @@ def test_a_further_contact_renews_the_snooze_and_takes_no_second_place(kb):
     rebuild(kb.folder.path, as_of=day(45))
     lakb.record(QUIET, kb=kb.folder.path)
     assert QUIET not in statuses(rebuild(kb.folder.path, as_of=day(47)))
-    assert not flagged(rebuild(kb.folder.path, as_of=day(56)), student=QUIET)
+    assert (QUIET, "gone quiet") not in flagged(rebuild(kb.folder.path, as_of=day(56)))
 
 
 def test_a_contact_that_is_logged_late_covers_only_what_was_needed_then(kb):

@@ -1,5 +1,6 @@
 """The worklist as a function of a ranking and contacts."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from lakb.casework.contacts import Contact
 from lakb.casework.suggestions import Suggestion
-from lakb.casework.worklist import Policy, worklists
+from lakb.casework.worklist import HAND_OVER, Policy, worklists
 
 TODAY = date(2025, 10, 11)
 CALL, TUTOR = "urn:call", "urn:tutor"
@@ -46,6 +47,11 @@ def test_a_place_is_kept_for_a_week_and_an_action_snoozed_for_two(days_ago, expe
     assert worklist(FOUR, contact("s1", days_ago)) == expected
 
 
+def test_a_weekly_build_frees_the_places_of_the_list_before_it():
+    midweek = replace(contact("s1", 4), as_of=TODAY - timedelta(7))
+    assert worklist(FOUR, midweek) == ({"s2": "to do", "s3": "to do"}, 1)
+
+
 def test_a_contact_from_outside_the_list_takes_nobodys_place():
     assert worklist(FOUR, contact("s4", listed=False)) == ({"s1": "to do", "s2": "to do"}, 1)
 
@@ -62,6 +68,22 @@ def test_a_student_whose_main_need_was_met_keeps_their_place_and_then_waits_behi
     students = ranking({CALL: 2, TUTOR: 3}, {CALL: 2}, {CALL: 3})
     assert worklist(students, contact("s1")) == ({"s1": "partly done", "s2": "to do"}, 1)
     assert worklist(students, contact("s1", 8)) == ({"s2": "to do", "s3": "to do"}, 1)
+
+
+def test_a_share_is_of_each_caseload():
+    students = [replace(each, tutor="a" if each.rank <= 20 else "b") for each in ranking(*[{CALL: 2}] * 30)]
+    assert worklist(students, capacity=0.1) == (dict.fromkeys(["s1", "s2", "s21"], "to do"), 27)
+
+
+def test_a_student_for_an_adviser_frees_their_place():
+    students = ranking({CALL: 1, HAND_OVER: 2}, {CALL: 2}, {CALL: 2})
+    assert worklist(students, contact("s1", 4)) == ({"s2": "to do", "s3": "to do"}, 0)
+
+
+def test_a_second_try_comes_before_those_who_wait_but_a_third_does_not():
+    first, second = (contact("s4", days, listed=False, result="no-answer") for days in (9, 4))
+    assert list(worklist(FOUR, second)[0]) == ["s1", "s4"]
+    assert list(worklist(FOUR, first, second)[0]) == ["s1", "s2"]
 
 
 def test_a_share_counts_all_current_students_and_a_nudge_lists_nobody():

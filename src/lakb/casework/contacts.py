@@ -15,7 +15,7 @@ NO_ACTION = "contact"
 ID_LETTERS = "bcdfghjkmnpqrstvwxz"
 """No digits or vowels, so that neither a spreadsheet nor a reader takes an id for a number, a date or a word."""
 ID_LENGTH = 10
-_COLUMNS = "id, run, pseudonym, actions, made_on, as_of, made_by, result, note, listed"
+_COLUMNS = "id, run, pseudonym, actions, made_on, as_of, made_by, result, note, listed, inactive_days"
 
 
 def new_id() -> str:
@@ -37,6 +37,8 @@ class Contact:
     listed: bool = False
     """The student was on the worklist, and not yet done."""
     id: str = field(default_factory=new_id)
+    inactive_days: int | None = None
+    """For how long the student had been inactive on that day, if the records said."""
 
     def age(self, as_of: date) -> int | None:
         """Days from the contact to a build's date, by whichever clock is nearer. None if it came later by both."""
@@ -44,7 +46,7 @@ class Contact:
 
 
 def add_contacts(database: sqlite3.Connection, contacts: Iterable[Contact]) -> None:
-    insert = f"INSERT INTO contacts ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    insert = f"INSERT INTO contacts ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
     database.executemany(insert, map(_row, contacts))
 
 
@@ -56,6 +58,13 @@ def read_contacts(database: sqlite3.Connection, **equal: str | None) -> list[Con
         f"SELECT {_COLUMNS} FROM contacts WHERE {conditions} ORDER BY made_on, rowid", given
     )
     return list(map(_contact, rows))
+
+
+def contacts_of(database: sqlite3.Connection, run: str, pseudonyms: Iterable[str]) -> list[Contact]:
+    """The contacts with some of a run's students, oldest first."""
+    query = f"""SELECT {_COLUMNS} FROM contacts
+        WHERE run = ? AND pseudonym IN (SELECT value FROM json_each(?)) ORDER BY made_on, rowid"""
+    return list(map(_contact, database.execute(query, [run, json.dumps(list(pseudonyms))])))
 
 
 def contacts_key(contacts: Iterable[Contact]) -> str:
@@ -83,10 +92,13 @@ def _row(contact: Contact) -> tuple:
         contact.result,
         note,
         contact.listed,
+        contact.inactive_days,
     )
 
 
 def _contact(row: tuple) -> Contact:
-    id_, run, pseudonym, actions, on, as_of, by, result, note, listed = row
+    id_, run, pseudonym, actions, on, as_of, by, result, note, listed, inactive = row
     day, as_of_day = date.fromisoformat(on), date.fromisoformat(as_of)
-    return Contact(run, pseudonym, json.loads(actions), day, as_of_day, by, result, note, bool(listed), id_)
+    return Contact(
+        run, pseudonym, json.loads(actions), day, as_of_day, by, result, note, bool(listed), id_, inactive
+    )

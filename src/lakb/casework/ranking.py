@@ -6,7 +6,7 @@ from typing import Any
 
 from pyoxigraph import Store
 
-from lakb.casework.suggestions import Suggestion
+from lakb.casework.suggestions import NO_TUTOR, Suggestion
 from lakb.casework.worklist import NUDGE
 from lakb.kb.names import pseudonym_in
 from lakb.ontology import HOME
@@ -14,9 +14,10 @@ from lakb.ontology.sparql import Sparql
 from lakb.ontology.terms import PREFIXES
 
 RANKING = (HOME / "ranking.rq").read_text(encoding="utf-8")
-_FIGURES = """SELECT ?enrolment ?run ?risk ?events { ?enrolment a lakb:CurrentEnrolment LATERAL {
+_FIGURES = """SELECT ?enrolment ?run ?risk ?events ?tutor { ?enrolment a lakb:CurrentEnrolment LATERAL {
     ?enrolment lakb:inRun ?node . ?node lakb:runId ?run
     OPTIONAL { ?enrolment lakb:risk ?risk } OPTIONAL { ?enrolment lakb:recentEvents ?events }
+    OPTIONAL { ?enrolment lakb:tutor ?tutor }
 } }"""
 _ACTIONS = """SELECT ?enrolment ?kind ?priority (COALESCE(?label, STR(?rule)) AS ?name) {
     ?action a lakb:Action ; lakb:priority ?priority ; lakb:about ?enrolment ; lakb:action ?kind ; lakb:rule ?rule
@@ -46,7 +47,7 @@ def suggestions_in(store: Store) -> list[Suggestion]:
     suggestions, ranked = [], Counter[str]()
     # A user's rule may give a second value to a property that the order uses, and so a second row.
     for enrolment in dict.fromkeys(row["enrolment"] for row in query(RANKING)):
-        run, risk, events = figures[enrolment]
+        run, risk, events, tutor = figures[enrolment]
         ranked[run.value] += 1
         suggestions.append(
             Suggestion(
@@ -57,6 +58,7 @@ def suggestions_in(store: Store) -> list[Suggestion]:
                 events and int(events.value),
                 sorted(rules[enrolment]),
                 dict(sorted(actions[enrolment].items())),
+                tutor.value if tutor else NO_TUTOR,
             )
         )
     return suggestions

@@ -9,10 +9,13 @@ import sqlite3
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
 from lakb.errors import LakbError
 
-_COLUMNS = "run, pseudonym, rank, risk, recent_events, rules, actions"
+_COLUMNS = "run, pseudonym, rank, risk, recent_events, rules, actions, tutor"
+NO_TUTOR = ""
+"""Stands for the tutor of the students who have none. They form a caseload of their own."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Suggestion:
     """The names of the rules that called for contact."""
     actions: Mapping[str, int]
     """The IRI of each kind of action that is called for, with its most urgent priority."""
+    tutor: str = NO_TUTOR
+    """The name of the user whose caseload the student is in."""
 
 
 @dataclass(frozen=True)
@@ -61,13 +66,16 @@ def save_suggestions(
             each.recent_events,
             json.dumps(each.rules),
             json.dumps(each.actions),
+            each.tutor or None,
             min(each.actions.values(), default=None),
             (each.run, each.pseudonym) in listed,
         )
         for each in suggestions
     )
     columns = f"build, {_COLUMNS}, priority, listed"
-    database.executemany(f"INSERT INTO suggestions ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    database.executemany(
+        f"INSERT INTO suggestions ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
+    )
 
 
 def finish_build(database: sqlite3.Connection, current: int | None) -> None:
@@ -81,13 +89,16 @@ def has_build(database: sqlite3.Connection, build: int | None) -> bool:
     return bool(database.execute("SELECT 1 FROM builds WHERE build = ?", [build]).fetchone())
 
 
-def read_suggestions(database: sqlite3.Connection, build: int, run: str | None = None) -> list[Suggestion]:
-    """A build's suggestions in one run or in all, in the order of each run's ranking."""
+def read_suggestions(
+    database: sqlite3.Connection, build: int, run: str | None = None, tutor: str | None = None
+) -> list[Suggestion]:
+    """A build's suggestions in the order of each run's ranking: all, or those of a `run`, a `tutor` or both."""
     if not has_build(database, build):
         raise LakbError("casework.sqlite is older than the current build. Run `lakb build`.")
     of_run = "" if run is None else "AND run = :run"
-    query = f"SELECT {_COLUMNS} FROM suggestions WHERE build = :build {of_run} ORDER BY run, rank"
-    return list(map(_suggestion, database.execute(query, {"build": build, "run": run})))
+    of_tutor = "" if tutor is None else "AND tutor IS nullif(:tutor, '')"
+    query = f"SELECT {_COLUMNS} FROM suggestions WHERE build = :build {of_run} {of_tutor} ORDER BY run, rank"
+    return list(map(_suggestion, database.execute(query, {"build": build, "run": run, "tutor": tutor})))
 
 
 def last_builds(database: sqlite3.Connection, current: int) -> list[PastBuild]:
@@ -148,5 +159,11 @@ def last_days(database: sqlite3.Connection) -> dict[str, date]:
 
 
 def _suggestion(row: tuple) -> Suggestion:
-    run, pseudonym, rank, risk, recent_events, rules, actions = row
-    return Suggestion(run, pseudonym, rank, risk, recent_events, json.loads(rules), json.loads(actions))
+    run, pseudonym, rank, risk, recent_events, rules, actions, tutor = row
+    return Suggestion(
+        run, pseudonym, rank, risk, recent_events, _decoded(rules), _decoded(actions), tutor or NO_TUTOR
+    )
+
+
+# Few sets of rules and actions occur, and decoding them would be most of the cost of reading a ranking.
+_decoded = lru_cache(4096)(json.loads)

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from pyoxigraph import Literal, NamedNode, Quad
 
 from lakb.casework.contacts import NO_ANSWER, Contact
-from lakb.casework.suggestions import Suggestion
-from lakb.casework.worklist import Policy, Worklist, contacts_by_student
+from lakb.casework.suggestions import NO_TUTOR, Suggestion
+from lakb.casework.worklist import Policy, RunWorklist, contacts_by_student
 from lakb.kb.names import LOG_ENTRY, Iris
 from lakb.ontology.graph import Graph, Term
 from lakb.ontology.terms import LAKB, RDF, XSD
@@ -39,13 +39,16 @@ def describe_contacts(contacts: Iterable[Contact], iris: Iris, as_of: date) -> I
         entry = NamedNode(f"{enrolment}/{LOG_ENTRY}{contact.id}")
         yield Quad(entry, RDF.type, LAKB.LogEntry)
         yield Quad(entry, LAKB.loggedFor, NamedNode(enrolment))
-        yield Quad(entry, LAKB.takenOn, Literal(contact.on.isoformat(), datatype=XSD.date))
+        yield Quad(entry, LAKB.takenOn, _date(contact.on))
+        if (age := contact.age(as_of)) is not None:
+            yield Quad(entry, LAKB.countedFrom, _date(as_of - timedelta(age)))
         yield from (Quad(entry, LAKB.actionTaken, NamedNode(kind)) for kind in contact.actions)
         values: dict[NamedNode, str | int | None] = {
             LAKB.entryId: contact.id,
             LAKB.entryNumber: numbers[enrolment],
             LAKB.priorityWhenTaken: min(contact.actions.values(), default=None),
-            LAKB.daysSinceTaken: contact.age(as_of),
+            LAKB.daysSinceTaken: age,
+            LAKB.daysInactiveWhenTaken: contact.inactive_days,
             LAKB.takenBy: contact.by and xml_safe(contact.by),
             LAKB.contactResult: contact.result,
             LAKB.staffNote: contact.note and xml_safe(contact.note),
@@ -72,7 +75,7 @@ def describe_ranks(suggestions: Iterable[Suggestion], iris: Iris) -> Iterator[Qu
 
 
 def describe_worklists(
-    worklists: Mapping[str, Worklist], iris: Iris, only: str | None = None
+    worklists: Mapping[str, RunWorklist], iris: Iris, only: str | None = None
 ) -> Iterator[Quad]:
     """How many wait in each run, and the place and status of everyone listed, or `only` of one pseudonym."""
     for run, worklist in worklists.items():
@@ -82,3 +85,13 @@ def describe_worklists(
                 enrolment = NamedNode(iris.enrolment(run, pseudonym))
                 yield Quad(enrolment, LAKB.worklistRank, Literal(place))
                 yield Quad(enrolment, LAKB.worklistStatus, Literal(status))
+        for tutor, caseload in worklist.caseloads.items():
+            for place, pseudonym in enumerate(caseload.statuses, 1):
+                if tutor != NO_TUTOR and only in (None, pseudonym):
+                    enrolment = NamedNode(iris.enrolment(run, pseudonym))
+                    yield Quad(enrolment, LAKB.caseloadRank, Literal(place))
+                    yield Quad(enrolment, LAKB.caseloadWaiting, Literal(caseload.waiting))
+
+
+def _date(day: date) -> Literal:
+    return Literal(day.isoformat(), datatype=XSD.date)

@@ -1,4 +1,4 @@
-"""The one definition of the worklist: a run's ranking, less what contacts have snoozed, cut at capacity."""
+"""The one definition of the worklist: a caseload's ranking, less what contacts have snoozed, cut at capacity."""
 
 import math
 from collections import defaultdict
@@ -17,6 +17,8 @@ WEEK = 7
 NUDGE = 4
 """An action of this priority puts nobody on the worklist."""
 TO_DO, PARTLY_DONE, DONE = "to do", "partly done", "done"
+HAND_OVER = LAKB.HandOver.value
+"""A student with this kind of action is for an adviser, and takes no place on the worklist."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Policy:
 
     as_of: date
     capacity: float
-    """The places for a week: a share of a run's current students if below 1, else a number."""
+    """The places for a week: a share of a caseload's current students if below 1, else a number."""
     snooze_days: float
     retry_days: float
 
@@ -51,7 +53,16 @@ class Policy:
 
     def keeps_place(self, contacts: Iterable[Contact]) -> bool:
         """Whether the student was contacted from the list this week, and so has used one of the week's places."""
-        return any(contact.listed and self._is_within(contact, WEEK) for contact in contacts)
+        return any(contact.listed and self.is_this_week(contact) for contact in contacts)
+
+    def is_this_week(self, contact: Contact) -> bool:
+        """The week runs from the date of the list that a contact was made from, so a weekly build starts a new one."""
+        return 0 <= (self.as_of - contact.as_of).days < WEEK
+
+    def awaits_second_try(self, contacts: Sequence[Contact]) -> bool:
+        """Whether the latest contact is a recent first attempt that got no answer."""
+        unanswered = [contact.result == NO_ANSWER for contact in contacts[-2:]]
+        return unanswered in ([True], [False, True]) and self._is_within(contacts[-1], self.snooze_days)
 
     def _days_of_snooze(self, contact: Contact) -> float:
         return min(self.retry_days, self.snooze_days) if contact.result == NO_ANSWER else self.snooze_days
@@ -63,31 +74,41 @@ class Policy:
 
 @dataclass(frozen=True)
 class Worklist:
+    """That of one caseload: a tutor's students in one run."""
+
     statuses: dict[str, str]
     """The status of each listed student by pseudonym, in the order of the ranking."""
     waiting: int
     """How many more have an open action, and no place."""
 
 
+@dataclass(frozen=True)
+class RunWorklist(Worklist):
+    """The worklists of a run's caseloads, merged in the order of the ranking."""
+
+    caseloads: dict[str, Worklist]
+    """By tutor."""
+
+
 def worklists(
     suggestions: Iterable[Suggestion], contacts: Iterable[Contact], policy: Policy
-) -> dict[str, Worklist]:
+) -> dict[str, RunWorklist]:
     """Each run's worklist.
 
     Args:
-        suggestions: Those of all current students of the runs, in the order of each run's ranking.
-        contacts: All contacts in those runs.
+        suggestions: Those of all current students of the caseloads, in the order of each run's ranking.
+        contacts: All contacts with those students, oldest first.
         policy: The build's date, capacity and thresholds.
     """
     rankings: dict[str, list[Suggestion]] = defaultdict(list)
     for suggestion in suggestions:
         rankings[suggestion.run].append(suggestion)
     by_student = contacts_by_student(contacts)
-    return {run: _worklist(ranking, by_student, policy) for run, ranking in rankings.items()}
+    return {run: _run_worklist(ranking, by_student, policy) for run, ranking in rankings.items()}
 
 
 def places(capacity: float, students: int) -> int:
-    """How many places a run with so many current students has."""
+    """How many places a caseload with so many current students has."""
     return math.ceil(round(capacity * students, 6)) if capacity < 1 else int(capacity)
 
 
@@ -104,11 +125,28 @@ def contacts_by_student(contacts: Iterable[Contact]) -> dict[tuple[str, str], li
     return dict(grouped)
 
 
+def _run_worklist(
+    ranking: Sequence[Suggestion], contacts: Mapping[tuple[str, str], list[Contact]], policy: Policy
+) -> RunWorklist:
+    by_tutor: dict[str, list[Suggestion]] = defaultdict(list)
+    for student in ranking:
+        by_tutor[student.tutor].append(student)
+    caseloads = {tutor: _worklist(students, contacts, policy) for tutor, students in sorted(by_tutor.items())}
+    statuses = {
+        student.pseudonym: status
+        for student in ranking
+        if (status := caseloads[student.tutor].statuses.get(student.pseudonym))
+    }
+    return RunWorklist(statuses, sum(caseload.waiting for caseload in caseloads.values()), caseloads)
+
+
 def _worklist(
     ranking: Sequence[Suggestion], contacts: Mapping[tuple[str, str], list[Contact]], policy: Policy
 ) -> Worklist:
-    statuses, kept, first, later = {}, [], [], []
+    statuses, kept, retries, first, later = {}, [], [], [], []
     for student in ranking:
+        if HAND_OVER in student.actions:
+            continue
         theirs = contacts.get((student.run, student.pseudonym), ())
         needs = {kind: priority for kind, priority in student.actions.items() if priority < NUDGE}
         unmet = [
@@ -117,11 +155,13 @@ def _worklist(
         statuses[student.pseudonym] = DONE if not unmet else PARTLY_DONE if len(unmet) < len(needs) else TO_DO
         if policy.keeps_place(theirs):
             kept.append(student.pseudonym)
+        elif unmet and policy.awaits_second_try(theirs):
+            retries.append(student.pseudonym)
         elif unmet and min(unmet) == min(needs.values()):
             first.append(student.pseudonym)
         elif unmet:
             # Their rank rests on a need that has been met, so they wait behind the others.
             later.append(student.pseudonym)
-    queue, free = first + later, max(places(policy.capacity, len(ranking)) - len(kept), 0)
+    queue, free = retries + first + later, max(places(policy.capacity, len(ranking)) - len(kept), 0)
     listed = {*kept, *queue[:free]}
     return Worklist({who: status for who, status in statuses.items() if who in listed}, len(queue[free:]))

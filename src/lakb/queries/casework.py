@@ -6,37 +6,43 @@ contact at once run instead on a small store in memory: the part of the graph th
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pyoxigraph import NamedNode, Quad, RdfFormat, Store
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store
 
-from lakb.casework.contacts import Contact, read_contacts
-from lakb.casework.suggestions import read_suggestions
+from lakb.casework.contacts import Contact, contacts_of, read_contacts
+from lakb.casework.suggestions import NO_TUTOR, Suggestion, read_suggestions
 from lakb.casework.triples import describe_contacts, describe_snoozes, describe_worklists
-from lakb.casework.worklist import Policy, Worklist, listed_in, worklists
+from lakb.casework.worklist import Policy, RunWorklist, listed_in, worklists
+from lakb.errors import LakbError
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.graph import Graph
-from lakb.ontology.terms import LAKB, PREFIXES, RDFS
+from lakb.ontology.terms import LAKB, PREFIXES, RDF, RDFS
+from lakb.queries.build_cache import once_per_build
 from lakb.queries.library import Query, shipped_queries
 
 if TYPE_CHECKING:
     from lakb.queries.snapshot import Snapshot
 
-LIVE_QUERIES = ("worklist", "actions", "log")
+LIVE_QUERIES = ("worklist", "actions", "follow-up", "log")
 """The shipped named queries that read casework."""
-_NAMED_BY = {
-    LAKB.inRun: LAKB.runId,
-    LAKB.action: RDFS.label,
-    LAKB.rule: RDFS.label,
-    LAKB.actionTaken: RDFS.label,
-}
+_LOOKED_UP = (
+    (LAKB.inRun, LAKB.runId),
+    (LAKB.action, RDFS.label),
+    (LAKB.rule, RDFS.label),
+    (LAKB.rule, RDF.type),
+    (LAKB.actionTaken, RDFS.label),
+)
+"""Each link, with a property that the queries read of the things that it leads to."""
 _STUDENTS = """CONSTRUCT {{
-    ?e lakb:inRun ?r ; lakb:person ?p ; lakb:name ?name ; lakb:risk ?risk . ?p lakb:personId ?id
+    ?e lakb:inRun ?r ; lakb:person ?p ; lakb:name ?name ; lakb:risk ?risk ; lakb:tutor ?tutor .
+    ?p lakb:personId ?id
 }} {{ VALUES ?e {{ {enrolments} }} LATERAL {{
     ?e lakb:inRun ?r ; lakb:person ?p . ?p lakb:personId ?id
-    OPTIONAL {{ ?e lakb:name ?name }} OPTIONAL {{ ?e lakb:risk ?risk }}
+    OPTIONAL {{ ?e lakb:name ?name }} OPTIONAL {{ ?e lakb:risk ?risk }} OPTIONAL {{ ?e lakb:tutor ?tutor }}
 }} }}"""
 _ACTIONS = """CONSTRUCT {{
     ?a lakb:about ?e ; lakb:action ?kind ; lakb:rule ?rule ; lakb:priority ?priority ; lakb:reason ?reason
@@ -47,21 +53,30 @@ _ACTIONS = """CONSTRUCT {{
 
 @dataclass(frozen=True)
 class CurrentCasework:
-    """The contacts and worklists of one run or of all, read at one moment."""
+    """The rankings, contacts and worklists of some caseloads, read at one moment."""
 
     snapshot: Snapshot
+    suggestions: list[Suggestion]
     contacts: list[Contact]
-    worklists: dict[str, Worklist]
+    worklists: dict[str, RunWorklist]
     policy: Policy
 
     @classmethod
-    def read(cls, snapshot: Snapshot, run: str | None = None) -> CurrentCasework:
+    def read(cls, snapshot: Snapshot, run: str | None = None, tutor: str | None = None) -> CurrentCasework:
+        """Read everything or, if they are given, only what concerns a `run` and a `tutor`."""
         assert snapshot.casework is not None
+        build, suggestions, contacts = snapshot.manifest["history"], [], []
         with snapshot.casework.reading() as database:
-            contacts = read_contacts(database, run=run)
-            suggestions = read_suggestions(database, snapshot.manifest["history"], run)
+            if tutor is None or tutor == NO_TUTOR:
+                suggestions = read_suggestions(database, build, run, tutor)
+                contacts = read_contacts(database, run=run)
+            else:
+                for id_, pseudonyms in caseloads_of(snapshot, tutor).items():
+                    if run in (None, id_):
+                        suggestions += read_suggestions(database, build, id_, tutor)
+                        contacts += contacts_of(database, id_, pseudonyms)
         policy = Policy.of(snapshot, snapshot.manifest)
-        return cls(snapshot, contacts, worklists(suggestions, contacts, policy), policy)
+        return cls(snapshot, suggestions, contacts, worklists(suggestions, contacts, policy), policy)
 
     def triples(self, pseudonym: str | None = None, actions_in: Graph | None = None) -> Iterator[Quad]:
         """The worklists, and everyone's or one student's contacts, with the actions that these snooze."""
@@ -77,25 +92,45 @@ def is_live(query: Query) -> bool:
     return query.name in LIVE_QUERIES and query == shipped_queries("named")[query.name]
 
 
+@once_per_build
+def caseloads_of(snapshot: Snapshot, tutor: str) -> dict[str, list[str]]:
+    """The pseudonyms of a tutor's students by run, with those who have left and those of finished runs."""
+    caseloads = defaultdict(list)
+    for enrolment in snapshot.subjects(LAKB.tutor, Literal(tutor)):
+        run = snapshot.one(snapshot.one(enrolment, LAKB.inRun), LAKB.runId).value
+        caseloads[run].append(pseudonym_in(enrolment.value))
+    return dict(sorted(caseloads.items()))
+
+
+def check_tutor(snapshot: Snapshot, tutor: str) -> None:
+    """Refuse a name that is nobody's tutor, since its empty list would pass for good news."""
+    if not caseloads_of(snapshot, tutor):
+        raise LakbError(f"No student has a tutor called {tutor!r}. `lakb query caseloads` lists the tutors.")
+
+
 def store_for(
     snapshot: Snapshot, query: str, run: str | None, student: str | None, tutor: str | None = None
 ) -> Store:
-    """A store with all that one of the LIVE_QUERIES reads, for a run and a student if they are given."""
-    current, iris = CurrentCasework.read(snapshot, run), snapshot.iris
+    """A store with all that one of the LIVE_QUERIES reads, for a run, a student and a tutor if they are given."""
+    if tutor is not None:
+        check_tutor(snapshot, tutor)
+    current, iris = CurrentCasework.read(snapshot, run, tutor), snapshot.iris
     pseudonym = student and pseudonym_in(snapshot.person(student).value)
     if student is not None:
         enrolments = snapshot.subjects(LAKB.person, snapshot.person(student))
+    elif query == "actions" and tutor is not None:
+        enrolments = snapshot.subjects(LAKB.tutor, Literal(tutor))
     elif query == "actions":
         enrolments = _enrolments_with_actions(snapshot, run)
     else:
         contacted = {(contact.run, contact.pseudonym) for contact in current.contacts}
-        places = contacted if query == "log" else listed_in(current.worklists)
+        places = listed_in(current.worklists) if query == "worklist" else contacted
         enrolments = [NamedNode(iris.enrolment(*place)) for place in places]
     store = Store()
     for template in [_STUDENTS] if query == "log" else [_STUDENTS, _ACTIONS]:
         _copy(snapshot, template.format(enrolments=" ".join(map(str, enrolments))), store)
     store.extend(list(current.triples(pseudonym, actions_in=Graph(store))))
-    for link, name in _NAMED_BY.items():
+    for link, name in _LOOKED_UP:
         nodes = {quad.object for quad in store.quads_for_pattern(None, link, None)}
         store.extend(_statements(snapshot, nodes, name))
     return store

@@ -178,7 +178,8 @@ class Explainer:
         reader = node if miner else self.asserted_in(node).get(LAKB.events, node)
         files = (
             graph.text(f, LAKB.fileName) or graph.text(f, LAKB.sha256)
-            for f in graph.objects(reader, PROV.used)
+            for used in graph.objects(reader, PROV.used)
+            for f in graph.objects(used, PROV.wasDerivedFrom) or [used]
         )
         quality = headline and {
             "measure": graph.label(graph.one(headline, MLS.specifiedBy)),

@@ -20,7 +20,7 @@ from lakb.ontology.unknown_terms import unknown_term
 from lakb.queries.casework import LIVE_QUERIES, is_live, store_for
 from lakb.queries.library import Query, named_queries, parse_query
 from lakb.queries.results import Results, tabulated, value_of
-from lakb.text import xml_safe
+from lakb.text import user_name, xml_safe
 
 MAX_COMPARED = 2000
 
@@ -65,8 +65,10 @@ class Snapshot(Graph):
                 terms[name] = self.one(node, LAKB.runId if name == "run" else LAKB.personId)
         store = self.store
         if self.casework and is_live(query):
-            run, student = (terms[name].value if name in terms else None for name in ("run", "student"))
-            store = store_for(self, query.name, run, student)
+            if "tutor" in terms:
+                terms["tutor"] = Literal(user_name(terms["tutor"].value))
+            given = (terms[name].value if name in terms else None for name in ("run", "student", "tutor"))
+            store = store_for(self, query.name, *given)
         sparql = Sparql(query.text)
         with sparql.faults_named(query.name):
             # With parameters it is parsed as written first, so that errors are placed in the user's own text.

@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cache
+from functools import cache, partial
 from typing import Self
 from zoneinfo import ZoneInfo
 
+from pyoxigraph import NamedNode
+
 from lakb.casework.contacts import NO_ACTION, NO_ANSWER, RESULTS, Contact
-from lakb.casework.suggestions import situation_on
+from lakb.casework.suggestions import NO_TUTOR, situation_on
 from lakb.casework.triples import Action, actions_of
 from lakb.casework.worklist import DONE, NUDGE
 from lakb.errors import LakbError, nearest
@@ -67,7 +69,7 @@ class Resolver:
         self.labels = {
             kind.value: snapshot.label(kind) for kind in snapshot.subjects(RDF.type, LAKB.ActionKind)
         }
-        self.casework = cache(lambda run: CurrentCasework.read(snapshot, run))
+        self.casework = cache(partial(CurrentCasework.read, snapshot))
 
     def resolve(self, request: ContactRequest) -> Recorded:
         for text, what, limit in ((request.note, "note", MAX_NOTE), (request.by, "name", MAX_NAME)):
@@ -92,8 +94,8 @@ class Resolver:
         if others:
             raise LakbError(f"{student} is in {', '.join([run, *others])}. Say which with --run.")
 
-        casework = self.casework(run)
-        needs, listed = self._situation(on, run, pseudonym, suggested[run])
+        casework = self.casework(run, self.graph.text(enrolments[run], LAKB.tutor) or NO_TUTOR)
+        needs, listed = self._situation(casework, on, run, pseudonym, suggested[run])
         if kinds is None:
             # An attempt that got no answer leaves its actions open. With none open, a contact renews them all.
             earlier = [
@@ -104,12 +106,15 @@ class Resolver:
             ] or list(needs)
         actions = {kind: needs.get(kind, UNSUGGESTED_PRIORITY) for kind in sorted(kinds)}
         by, note = (request.by or "").strip() or None, request.note or None
-        contact = Contact(run, pseudonym, actions, on, min(on, self.as_of), by, result, note, listed)
+        as_of, inactive = min(on, self.as_of), self._inactive_days(enrolments[run], on)
+        contact = Contact(
+            run, pseudonym, actions, on, as_of, by, result, note, listed, inactive_days=inactive
+        )
         label = ", ".join(sorted(self.labels.get(kind, kind) for kind in kinds))
         return Recorded(label or NO_ACTION, student, contact)
 
     def _situation(
-        self, on: date, run: str, pseudonym: str, actions: Sequence[Action]
+        self, casework: CurrentCasework, on: date, run: str, pseudonym: str, actions: Sequence[Action]
     ) -> tuple[Mapping[str, int], bool]:
         """What the student needed on that day, by kind, and whether a contact then took a place on the list."""
         if on < self.as_of:
@@ -120,8 +125,17 @@ class Resolver:
         needs = {
             action.kind: action.priority for action in sorted(actions, key=lambda action: -action.priority)
         }
-        worklist = self.casework(run).worklists.get(run)
+        worklist = casework.worklists.get(run)
         return needs, worklist is not None and worklist.statuses.get(pseudonym, DONE) != DONE
+
+    def _inactive_days(self, enrolment: NamedNode, on: date) -> int | None:
+        """For how long the student had been inactive on that day. It is unknown if they were active after it."""
+        days = self.graph.text(enrolment, LAKB.daysInactive)
+        judged = self.graph.text(self.graph.one(enrolment, LAKB.inRun), LAKB.judgedOn)
+        if days is None or judged is None:
+            return None
+        since = max((date.fromisoformat(judged) - on).days, 0)
+        return int(days) - since if int(days) >= since else None
 
     def _kinds(self, text: str, suggested: Mapping[str, Sequence[Action]]) -> list[str]:
         """The kinds of action in `text`, each named by itself or by a rule that suggests it for the student."""
