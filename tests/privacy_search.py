@@ -1,9 +1,9 @@
 """Search every byte of a folder, compressed tables and stores included."""
 
 import io
-import zipfile
 
 import polars as pl
+from msgspec import msgpack
 from pyoxigraph import Store
 
 
@@ -19,13 +19,19 @@ def traces(folder, *needles):
 def _content(path):
     if path.suffix == ".parquet":
         return _rows(path)
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            parts = [archive.read(name) for name in archive.namelist()]
-        return b"".join(_rows(io.BytesIO(part)) if part.startswith(b"PAR1") else part for part in parts)
+    if path.is_file() and {"findings", "models"} & set(path.parts[-3:-1]):
+        return _unpacked(msgpack.decode(path.read_bytes()[4:]))
     if path.name == "store":
         return str(list(Store.read_only(str(path)))).encode()
     return path.read_bytes() if path.is_file() else b""
+
+
+def _unpacked(value):
+    if isinstance(value, list):
+        return b" ".join(map(_unpacked, value))
+    if isinstance(value, bytes):
+        return _rows(io.BytesIO(value)) if value.startswith(b"PAR1") else value
+    return str(value).encode()
 
 
 def _rows(parquet):

@@ -1,15 +1,15 @@
 """The cache holds data and no code, and a folder from someone else runs none."""
 
-import io
 import json
 import pickle
-import zipfile
+import zlib
 from datetime import date
 
 import classroom
 import numpy as np
 import polars as pl
 import pytest
+from msgspec import msgpack
 from polars.testing import assert_frame_equal
 
 from lakb.errors import LakbError
@@ -45,7 +45,7 @@ def test_what_is_not_data_is_refused(tmp_path, value):
 def test_no_changed_byte_gives_another_value(tmp_path):
     cache = Cache(tmp_path)
     cache.put("key", [1, b"blob"])
-    whole = (file := tmp_path / "key.zip").read_bytes()
+    whole = (file := tmp_path / "key").read_bytes()
     for at in range(len(whole)):
         file.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
         assert cache.get("key") in (None, [1, b"blob"])
@@ -56,22 +56,19 @@ def test_no_changed_byte_gives_another_value(tmp_path):
     [
         ["dataclass", "subprocess", "Popen", ["dict"]],
         ["dataclass", "lakb.mining.miner", "field", ["dict"]],
-        ["ndarray", "0"],
+        ["ndarray", "O", [1], bytes(8)],
     ],
 )
-def test_an_entry_cannot_name_a_function_or_hold_a_pickle(tmp_path, value):
-    np.save(array := io.BytesIO(), np.array([Planted(tmp_path / "ran")]))
-    with zipfile.ZipFile(tmp_path / "key.zip", "w") as archive:
-        archive.writestr("value.json", json.dumps(value))
-        archive.writestr("0", array.getvalue())
-    with pytest.raises((LakbError, ValueError)):
+def test_an_entry_cannot_name_a_function_or_hold_objects(tmp_path, value):
+    data = msgpack.encode(value)
+    (tmp_path / "key").write_bytes(zlib.crc32(data).to_bytes(4) + data)
+    with pytest.raises((LakbError, ValueError), match=r"did not write|OBJECT"):
         Cache(tmp_path)["key"]
-    assert not (tmp_path / "ran").exists()
 
 
 def test_a_rebuild_from_cached_models_and_findings_equals_the_first(own_kb):
     expected = classroom.graph_of(own_kb)
-    assert list(own_kb.folder.cache.glob("models/risk/*.zip"))
+    assert list(own_kb.folder.cache.glob("models/risk/*"))
     for entry in own_kb.folder.cache.glob("findings/*"):
         entry.write_bytes(pickle.dumps(Planted(own_kb.folder.path / "ran")))
     (own_kb.folder.build(own_kb.now().manifest["build"]) / "changed").touch()

@@ -9,14 +9,16 @@ from classroom import AS_OF, QUIET, day, flagged, graph_of, rebuild
 
 import lakb
 from lakb.demo import generate
-from lakb.pipeline import mining
+from lakb.pipeline import miner_calls
 
 
 @pytest.fixture
 def mined(monkeypatch):
     """The runs that reach a miner."""
-    seen, original = [], mining.mine_run
-    monkeypatch.setattr(mining, "mine_run", lambda run, *rest: seen.append(run.id) or original(run, *rest))
+    seen, original = [], miner_calls.mine_run
+    monkeypatch.setattr(
+        miner_calls, "mine_run", lambda run, *rest: seen.append(run.id) or original(run, *rest)
+    )
     return seen
 
 

@@ -14,7 +14,8 @@ from lakb.demo import generate
 from lakb.mining import load_miners
 from lakb.mining.miner import UnsupportedError
 from lakb.ontology import load_ontology
-from lakb.pipeline.mining import contexts_for, mine_run
+from lakb.pipeline.miner_calls import mine_run
+from lakb.pipeline.mining import contexts_for
 from lakb.records.findings import Findings
 
 DEMO = generate(students=60, courses=1)

@@ -101,6 +101,8 @@ class Miner:
     """Miners whose `mine` findings this one uses."""
     reads: Sequence[str] = ()
     """Ontology properties whose values it needs in `Context.knowledge`."""
+    weekly: bool = False
+    """`mine` gets a live run as it stood at the end of its last whole week, and so runs once a week."""
 
     def unmet(self, run: Run) -> str | None:
         """Why the run cannot support this miner, if it cannot."""

@@ -90,17 +90,17 @@ def build_folder(
         if force:
             shutil.rmtree(folder.cache, ignore_errors=True)
 
-        progress("reading")
-        intake = take_in(folder, request, files, broken, miners, accept_changes)
-        institution, holds = intake.institution, intake.holds
+        with closing(Workers(settings.workers)) as workers:
+            progress("reading")
+            intake = take_in(folder, request, files, broken, miners, accept_changes, workers)
+            institution, holds = intake.institution, intake.holds
+
+            progress("mining")
+            mining, names = Mining(institution, miners, contexts), Names(settings.base_iri, folder.key())
+            facts = FactsFile(institution, Writer(assembler.ontology, names), miners, contexts)
+            mining.run(workers, settings.scheduler, facts.add)
         dropped = sorted(run for run in intake.expired if holds.last.iris.run(run) in holds.last.days)
         contacts = [contact for contact in contacts if contact.run not in intake.expired]
-
-        progress("mining")
-        mining, names = Mining(institution, miners, contexts), Names(settings.base_iri, folder.key())
-        facts = FactsFile(institution, Writer(assembler.ontology, names), miners, contexts)
-        with closing(Workers(settings.workers)) as workers:
-            mining.run(workers, settings.scheduler, facts.add)
         failure = _report_failures(folder, facts.skipped)
 
         def assemble() -> list[str]:

@@ -6,9 +6,10 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -19,6 +20,7 @@ from lakb.records.findings import Skipped
 
 MOST_WORKERS = 8
 CONNECT_SECONDS, CLUSTER_PATIENCE = 5, 30
+MOST_RUNS_A_CALL, MOST_BYTES_A_CALL, FEWEST_CALLS = 16, 2_000_000, 24
 ONE_THREAD = {"POLARS_MAX_THREADS": "1"}
 """There is a process for each core, so more threads would only compete."""
 DIED = Skipped("Its process was ended, perhaps for want of memory.", failed=True)
@@ -35,27 +37,60 @@ class Workers:
     def __init__(self, processes: int | None) -> None:
         self.count = (processes or min(cpu_count(), MOST_WORKERS)) - 1
         self.pending: dict[Future, tuple[Call, Then]] = {}
+        self._long: set[Future] = set()
         self._pool: Any = None
         self._parent_alive, self._held_open = multiprocessing.Pipe(duplex=False)
 
-    def submit(self, call: Call, then: Then) -> None:
-        """Queue a call for the workers, if there are any."""
+    def submit(self, call: Call, then: Then, long: bool = False) -> None:
+        """Queue a call for the workers, if there are any. No shared call is queued behind a `long` one."""
         if not self.count:
             then(call())
             return
         try:
-            self.pending[self.pool().submit(call)] = call, then
+            self.pending[future := self.pool().submit(call)] = call, then
         except BrokenExecutor:
             self.close()
-            self.submit(call, then)
+            self.submit(call, then, long)
+        else:
+            self._long.update([future] if long else [])
 
-    def share(self, call: Call, then: Then) -> None:
-        """Give a call to a worker that is free, or else make it here."""
+    def share(self, call: Call, then: Then, long: bool = False) -> None:
+        """Give a call to a worker that is free, or will be after a short call. Otherwise make it here."""
         self.collect(block=False)
-        if len(self.pending) < 2 * self.count - 1:
-            self.submit(call, then)
+        self._long.intersection_update(self.pending)
+        if len(self.pending) + len(self._long) + long < 2 * self.count:
+            self.submit(call, then, long)
         else:
             then(call())
+
+    def share_runs(
+        self,
+        sizes: Mapping[str, int],
+        call_for: Callable[[list[str]], Call],
+        then: Callable[[list[str], Any], None],
+    ) -> None:
+        """Share out work on runs, with small ones several to a call. It may still be pending afterwards.
+
+        Args:
+            sizes: The bytes of each run's records.
+            call_for: Makes the call for some runs.
+            then: Takes those runs and the result, which is DIED only for one run that ended its worker alone.
+        """
+
+        def finish(runs: list[str], result: Any) -> None:
+            if result is DIED and len(runs) > 1:
+                for run in runs:
+                    then([run], call_alone(call_for([run])))
+            else:
+                then(runs, result)
+
+        for runs in _batches(sizes):
+            self.share(call_for(runs), partial(finish, runs), long=sizes[runs[0]] > MOST_BYTES_A_CALL)
+
+    def finish(self) -> None:
+        """Hand over all results."""
+        while self.pending:
+            self.collect()
 
     def collect(self, block: bool = True) -> None:
         """Hand over the results that are ready. With `block`, first wait for one."""
@@ -76,6 +111,19 @@ class Workers:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
         self._pool = None
+
+
+def _batches(sizes: Mapping[str, int]) -> list[list[str]]:
+    """Runs with neighbouring ids, which are stored together. The largest batch comes first."""
+    most, room = min(MOST_RUNS_A_CALL, len(sizes) // FEWEST_CALLS), 0
+    batches: list[list[str]] = []
+    for run in sorted(sizes):
+        if sizes[run] >= room or len(batches[-1]) >= most:
+            batches.append([])
+            room = MOST_BYTES_A_CALL
+        batches[-1].append(run)
+        room -= sizes[run]
+    return sorted(batches, key=lambda runs: -sum(map(sizes.__getitem__, runs)))
 
 
 def call_alone(call: Call) -> Any:

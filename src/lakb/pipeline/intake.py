@@ -15,8 +15,9 @@ from lakb.kb.names import Names
 from lakb.keys import key_of
 from lakb.mining.miner import Miner
 from lakb.pipeline.cache import Cache
+from lakb.pipeline.executor import Workers
+from lakb.pipeline.institution import SurveyedInstitution
 from lakb.pipeline.last_build import last_build
-from lakb.pipeline.mining import SurveyedInstitution
 from lakb.pipeline.purging import expired_runs
 from lakb.pipeline.request import Request
 from lakb.pipeline.survey import survey_runs
@@ -42,6 +43,7 @@ def take_in(
     broken: list[Fault],
     miners: Sequence[Miner],
     accept_changes: bool,
+    workers: Workers,
 ) -> Intake:
     """`broken` are the archives among the sources that could not be opened."""
     settings, as_of, erasures = request.settings, request.as_of, Erasures.of(folder)
@@ -65,7 +67,7 @@ def take_in(
     if not set(catalogue.runs) - holds.reasons.keys() and not holds.kept:
         refuse_if_unusable(catalogue)
     cache = Cache(folder.cache / "findings")
-    runs = survey_runs(catalogue, as_of, miners, cache, holds.reasons)
+    runs = survey_runs(catalogue, as_of, miners, cache, holds.reasons, workers)
     sizes = {
         name: replace(
             run.size.renamed(names.pseudonym),

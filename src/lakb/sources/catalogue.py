@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -100,19 +100,52 @@ class Catalogue:
         """Bytes of a run's staged records: a guide to how long it takes to mine."""
         return sum(part.size for _, part in self._parts.get(run, ()))
 
-    def digest(self, run: str, as_of: date) -> str:
-        """A key that changes whenever `load(run, as_of)` could give something else."""
+    def only(self, runs: Sequence[str]) -> "Catalogue":
+        """A catalogue from which these runs load as from this one, and which is quick to send to a worker."""
+        parts: dict[int, list[Part]] = defaultdict(list)
+        for run in runs:
+            for index, part in self._parts[run]:
+                parts[index].append(part)
+        places = {index: place for place, index in enumerate(sorted(parts))}
+        groups = [replace(self.groups[index], tallies=[], parts=parts[index]) for index in places]
+        joins = {
+            run: Joined({places[index]: ids for index, ids in self.joins[run].ids.items() if index in places})
+            for run in runs
+            if run in self.joins
+        }
+        return Catalogue(groups, (), self.settings, joins=joins, aliases=self.aliases)
+
+    def digest(self, run: str, as_of: date | None) -> str:
+        """A key that changes whenever `load(run, as_of)` could give something else.
+
+        With no date, it changes only with the run's own rows, which is enough for a run that `is_settled`.
+        """
         content: dict[tuple[int, str, tuple[str, ...]], int] = defaultdict(int)
         for index, part in self._parts.get(run, ()):
             content[index, part.table, part.columns] += part.content
         parts = [(table, columns, total % 2**64) for (_, table, columns), total in content.items()]
         people = list(self.joins[run].ids.values()) if run in self.joins else []
         staff = [self.aliases.get(id_, id_) for id_ in self.settings.reading.staff]
-        state = (parts, people, staff, as_of, self._latest(run, as_of), self._latest(run, date.max))
-        return key_of(state)
+        dates = as_of and (as_of, self._latest(run, as_of), self._latest(run, date.max))
+        return key_of(parts, people, staff, dates)
+
+    def is_settled(self, run: Run) -> bool:
+        """Whether a loaded run will be the same on every later date, whatever other runs' records are added.
+
+        That is so once it has finished, if nothing in it was cut off, or dated by its sources' last day.
+        """
+        if run.live or not run.dated:
+            return False
+        stated = self._stated(run.id)
+        versions = (Records.of(**stated), self._dated(run.id, stated), run.known)
+        counts = {tuple(column.count() for _, table in records for column in table) for records in versions}
+        return len(counts) == 1
 
     def records(self, run: str) -> Records:
         """A run's records from all sources, not yet cut."""
+        return self._dated(run, self._stated(run))
+
+    def _stated(self, run: str) -> dict[str, pl.DataFrame]:
         staged = dict.fromkeys(part.table for _, part in self._parts.get(run, ()))
         tables = {table: self._table(run, table) for table in staged}
         if self.settings.reading.staff:
@@ -130,7 +163,11 @@ class Catalogue:
                 (tables[name] for name in ("resources", "assessments") if name in tables), names, "name"
             )
             tables = {table: retitled(rows, titles) for table, rows in tables.items()}
-        last = self._latest(run, date.max)
+        return tables
+
+    def _dated(self, run: str, stated: Mapping[str, pl.DataFrame]) -> Records:
+        """Date withdrawals and marks that have no date by the sources' last day."""
+        tables, last = dict(stated), self._latest(run, date.max)
         if last and "enrolments" in tables:
             tables["enrolments"] = _with_withdrawals_dated(tables["enrolments"], last)
         if last and "submissions" in tables:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -61,6 +62,7 @@ class Staged:
         """Write a batch as one file. A file for each run would be slow where there are thousands."""
         if not (by_run := rows.partition_by("run")):
             return
+        by_run.sort(key=lambda own: own["run"][0])
         size, offset = self._write(pl.concat(by_run), file, ROW_GROUP if len(by_run) > 1 else None), 0
         for own in by_run:
             share, content = size * len(own) // len(rows), int(own.hash_rows().sum())
@@ -70,7 +72,13 @@ class Staged:
             offset += len(own)
 
     def read(self, part: Part) -> pl.DataFrame:
-        return pl.scan_parquet(self.folder / part.file, glob=False).slice(part.offset, part.rows).collect()
+        path, (first, offset) = self.folder / part.file, divmod(part.offset, ROW_GROUP)
+        if part.rows > ROW_GROUP:
+            return _slice(path, part.offset, part.rows)
+        numbers = (first, first + 1) if offset + part.rows > ROW_GROUP else (first,)
+        groups = pl.concat(_row_group(path, self.digests[part.file], number) for number in numbers)
+        # A gather copies the rows, where a slice would keep the other runs' alive.
+        return groups[pl.int_range(offset, offset + part.rows, eager=True)]
 
     def whole(self, *tables: str) -> Iterator[pl.DataFrame]:
         """All runs' rows of these tables."""
@@ -107,6 +115,16 @@ class Staged:
 
 
 _STAGED = TypeAdapter(Staged)
+
+
+@lru_cache(48)
+def _row_group(path: Path, digest: str, number: int) -> pl.DataFrame:
+    """Runs are stored and loaded in the order of their ids, so the next one is usually in the same row group."""
+    return _slice(path, number * ROW_GROUP, ROW_GROUP)
+
+
+def _slice(path: Path, offset: int, rows: int) -> pl.DataFrame:
+    return pl.scan_parquet(path, glob=False).slice(offset, rows).collect()
 
 
 def reopen(folder: Path) -> Staged | None:
