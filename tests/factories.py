@@ -57,7 +57,7 @@ class InMemory:
 
     @property
     def runs(self):
-        outlines = (Outline(run.id, run.course, run.live, run.day) for run in self.loaded)
+        outlines = map(Outline.of, self.loaded)
         return sorted(outlines, key=lambda outline: outline.id)
 
     def load(self, run):

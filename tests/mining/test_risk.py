@@ -10,7 +10,8 @@ from cohorts import ODD, are_probabilities, changed, institution, mined, rows, s
 from factories import InMemory, context, table
 from sklearn.metrics import roc_auc_score
 
-from lakb.mining.learning_graph.cuts import training_days
+from lakb.mining.learning_graph.cuts import pools, training_days
+from lakb.mining.learning_graph.quality import quality_by_group
 from lakb.mining.miner import Outline
 from lakb.mining.risk import MINER, model
 from lakb.mining.risk.archive import archived, examples_of
@@ -89,10 +90,13 @@ def test_reasons_quote_true_figures_and_keep_attributes_apart(results):
 def test_with_no_finished_run_it_learns_from_past_deadlines():
     demo = institution(terms=1)
     found = mined(MINER, demo)
-    assert None not in found
     assert set(rows(found, "CourseRun")["riskOf"]) == {DEADLINE}
-    assert rows(found, "ModelCard")["trainedOn"].to_list() == [[run] for run in sorted(found)]
+    assert table(found[None], "ModelCard")["trainedOn"].to_list() == [[run.id for run in demo.runs()]]
     assert quality(found, demo) > 0.85
+
+
+def test_a_large_run_with_no_history_has_a_model_of_its_own():
+    assert pools({"a": 40, "big": 300, "b": 12}) == [["big"], ["a", "b"]]
 
 
 def test_with_no_past_deadline_either_there_is_no_probability():
@@ -150,9 +154,51 @@ def test_finished_runs_are_cut_at_the_live_days_that_they_reached():
 
 
 def test_many_live_days_are_shared_out_with_a_courses_own_first():
-    finished = [Outline(f"past {n}", str(n), False, 200) for n in range(30)]
-    plan = training_days(finished, [Outline(f"live {n}", str(n), True, 3 * n) for n in range(30)])
-    assert all(3 * n in plan[f"past {n}"] and len(plan[f"past {n}"]) == 3 for n in range(30))
+    finished = [Outline(f"past {n}", str(n), False, 200) for n in range(20)]
+    plan = training_days(finished, [Outline(f"live {n}", str(n), True, 3 * n) for n in range(20)])
+    assert all(3 * n in plan[f"past {n}"] and len(plan[f"past {n}"]) == 3 for n in range(20))
+
+
+def test_of_many_finished_runs_a_sample_is_cut_at_days_that_hold_all_week():
+    finished = [Outline(f"past {n}", str(n), False, 200) for n in range(1000)]
+    monday, *rest, next_monday = (
+        training_days(finished, [Outline(str(n), str(n), True, 30 + n + night, night % 7) for n in range(20)])
+        for night in range(8)
+    )
+    days = [day for own in monday.values() for day in own]
+    assert (len(days), min(days), max(days)) == (400, 30, 55)
+    assert all(plan == monday for plan in rest) and next_monday != monday
+
+
+def test_quality_by_group_equals_scikit_learns():
+    random = np.random.default_rng(0)
+    labels = random.random(400) < 0.3
+    cases = pl.DataFrame(
+        {
+            "person": np.arange(400).astype(str),
+            "run": random.choice(["A", "B"], 400),
+            "label": labels,
+            "prediction": (0.3 * labels + 0.7 * random.random(400)).round(1),
+            "clicks": random.integers(0, 9, 400) - labels,
+            "attribute:mode": random.choice(["full", "part"], 400),
+        }
+    ).with_columns(day=5, modality=None)
+    found = {(row["testedBy"], row["testedGroup"]): row for row in quality_by_group(cases, -1).to_dicts()}
+    for key, part in {
+        ("everyone", None): cases,
+        ("attribute:mode", "part"): cases.filter(pl.col("attribute:mode") == "part"),
+    }.items():
+        assert found[key]["testAuc"] == pytest.approx(
+            roc_auc_score(part["label"], part["prediction"]), abs=1e-4
+        )
+        assert found[key]["observedShare"] == pytest.approx(part["label"].mean(), abs=1e-4)
+    assert found["band", "0.5"]["groupSize"] == (cases["prediction"] == 0.5).sum()
+    runs = cases.partition_by("run")
+    within = np.average(
+        [roc_auc_score(run["label"], -run["clicks"]) for run in runs],
+        weights=[run["label"].sum() * (~run["label"]).sum() for run in runs],
+    )
+    assert found["everyone", None]["clicksAuc"] == pytest.approx(within, abs=1e-4)
 
 
 def test_loading_the_miners_imports_no_heavy_library():

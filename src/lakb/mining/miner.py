@@ -59,6 +59,12 @@ class Outline:
     course: str
     live: bool
     day: int
+    weekday: int = 0
+    """That of its last judged day, from 0 for Monday."""
+
+    @classmethod
+    def of(cls, run: Run) -> "Outline":
+        return cls(run.id, run.course, run.live, run.day, run.today.weekday())
 
 
 class Institution(Protocol):

@@ -123,7 +123,7 @@ def _survey(
     if records not in cache:
         cache.put(records, Findings(backbone(run, settings.minimum_group)))
     return Surveyed(
-        Outline(run.id, run.course, run.live, run.day),
+        Outline.of(run),
         content,
         content if weeks is run else _content_key(weeks),
         unmet,

@@ -7,6 +7,7 @@ from lakb.mining.learning_graph.edges import Columns, Groups, numbers
 from lakb.records import Run
 
 RECENT_DAYS = 14
+SESSION_GAP = np.timedelta64(2, "h")
 HALF_LIVES = {"recent": (4, 14), "regularity": (40,)}
 AROUND_DEADLINES = (np.arange(-9, -2), np.arange(-2, 1), np.arange(1, 6))
 
@@ -49,6 +50,8 @@ def rhythm(run: Run, events: pl.DataFrame, students: int) -> tuple[Columns, Colu
         "recent/last week": np.log1p(each.total(clicks * (ago >= 7) * (ago < RECENT_DAYS))),
         "recent/days this week": each.total(ago < 7),
     }
+    if run.timed:
+        features |= _sessions(run, events, students)
     if len(deadlines := _deadlines(run)):
         before, just_before, after = (
             each.total(effort * np.isin(day, deadlines[:, None] + days_from))
@@ -63,6 +66,19 @@ def rhythm(run: Run, events: pl.DataFrame, students: int) -> tuple[Columns, Colu
             features[f"{topic}/effort fading over {half_life}"] = each.total(effort * fading)
             features[f"{topic}/days fading over {half_life}"] = each.total(fading)
     return features, {"recent": each.total(ago < RECENT_DAYS)}
+
+
+def _sessions(run: Run, events: pl.DataFrame, students: int) -> Columns:
+    """How many sessions each student has had: one starts with each event that follows a long pause."""
+    student, time, day = (events[name].to_numpy() for name in ("student", "time", "day"))
+    order = np.lexsort((time, student))
+    starts = np.ones(len(order), bool)
+    starts[1:] = (np.diff(student[order]) != 0) | (np.diff(time[order]) >= SESSION_GAP)
+    each = Groups(student[order[starts]], students)
+    return {
+        "regularity/sessions": np.log1p(each.count()),
+        "recent/sessions": np.log1p(each.total(run.day - day[order[starts]] < RECENT_DAYS)),
+    }
 
 
 def _deadlines(run: Run) -> np.ndarray:

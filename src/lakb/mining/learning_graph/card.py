@@ -1,11 +1,12 @@
 """How both miners state their predictions and describe their models."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from lakb.records.findings import Table
+from lakb.records.findings import Findings, Result, Table
 
 MODELS = {
     "network": "graph network",
@@ -45,3 +46,10 @@ def model_card(
         "intendedUse": INTENDED_USE,
     }
     return Table("ModelCard", pl.DataFrame([row], schema_overrides={"usesAttribute": pl.List(pl.String)}))
+
+
+def with_card(predictions: Mapping[str, Findings], card: Findings, shared: bool) -> dict[str | None, Result]:
+    """Runs' predictions with their model's card, which is the institution's if it is `shared`, else the run's."""
+    if shared and predictions:
+        return dict([*predictions.items(), (None, card)])
+    return {run: replace(found, tables=[*found.tables, *card.tables]) for run, found in predictions.items()}

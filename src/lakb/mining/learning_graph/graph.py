@@ -30,6 +30,7 @@ class Graph:
     """The students who were still enrolled in a run on one day, and what they were linked to."""
 
     run: str
+    modality: str | None
     start: date
     day: int
     enrolments: pl.DataFrame
@@ -57,7 +58,7 @@ class Graph:
         features = features | {name: np.full(len(enrolments), value) for name, value in circumstances.items()}
         features = {name: values.astype(np.float32) for name, values in features.items()}
         relations = {kind: _with_neighbours(relation, features) for kind, relation in relations.items()}
-        return cls(run.id, run.start, run.day, enrolments, features, figures, relations)
+        return cls(run.id, run.modality, run.start, run.day, enrolments, features, figures, relations)
 
 
 def remaining(run: Run) -> pl.DataFrame:

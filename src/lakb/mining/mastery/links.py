@@ -111,6 +111,13 @@ def tally(links: Sequence[Links], above: float) -> pl.DataFrame:
     )
 
 
+def tally_of(run: Run, above: float) -> pl.DataFrame:
+    """As `tally`, for all the scores of a run that is not otherwise learnt from."""
+    scores = run.by_students(page_results(run)).drop_nulls("score").join(pages_of(run), on="id")
+    counts = scores.group_by("title").agg(scores=pl.len(), mastered=(pl.col("score") > above).sum())
+    return counts.select(pl.lit(run.id).alias("run"), pl.lit(run.course).alias("course"), pl.all())
+
+
 def with_ease(links: Links, tallies: pl.DataFrame) -> Links:
     """Give each page its `ease`: the log odds of mastering it in the course's other runs, else in this one.
 

@@ -8,6 +8,7 @@ import polars as pl
 from scipy.special import expit
 
 from lakb.mining.learning_graph.metrics import BLEND, NO_EXTRA, auc, calibration_error, fold, has_torch
+from lakb.mining.learning_graph.quality import described, quality_by_group
 from lakb.mining.mastery.links import Links, tally, with_ease
 from lakb.mining.mastery.logistic import Logistic
 from lakb.mining.mastery.options import MasteryOptions
@@ -52,6 +53,8 @@ class Trained:
     students: int
     measures: dict[str, float]
     notes: Sequence[str]
+    quality: pl.DataFrame | None = None
+    """As `quality_by_group` gives it, if any students were held out."""
 
     def forecasts(self, links: Sequence[Links]) -> dict[str, np.ndarray]:
         return self.blend.forecasts([with_ease(one, self.tallies) for one in links])
@@ -73,7 +76,9 @@ def train(links: Sequence[Links], options: MasteryOptions, seed: int) -> Trained
         return trained
     labels, forecasts = labels_of(unseen, options.above), trained.forecasts(unseen)[BLEND]
     measures = {"auc": auc(labels, forecasts), "calibration_error": calibration_error(labels, forecasts)}
-    return replace(trained, measures=measures)
+    cases = pl.concat((described(one.graph)[one.pairs["student"]] for one in unseen), how="diagonal")
+    quality = quality_by_group(cases.with_columns(label=labels, prediction=forecasts), more_clicks=1)
+    return replace(trained, measures=measures, quality=quality)
 
 
 def labels_of(links: Sequence[Links], above: float) -> np.ndarray:

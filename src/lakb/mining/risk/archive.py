@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from lakb.mining.learning_graph.graph import Graph, graph_of
-from lakb.mining.risk.background import with_background
+from lakb.mining.risk.background import History, with_background
 from lakb.mining.risk.examples import Example
 from lakb.mining.risk.outcome_targets import enrolment_history, outcome_targets
 from lakb.mining.risk.standing import graph_with_standing
@@ -42,11 +42,16 @@ def archived(run: Run, days: Sequence[int], settings: Settings) -> Archived:
     )
 
 
-def examples_of(past: Sequence[Archived], attributes: Sequence[str]) -> list[Example]:
-    """The graphs of finished runs, each with the background that was known on its own date."""
+def examples_of(
+    past: Sequence[Archived], attributes: Sequence[str], others: Sequence[pl.DataFrame] = ()
+) -> list[Example]:
+    """The graphs of finished runs, each with the background that was known on its own date.
+
+    `others` are the enrolment histories of finished runs that are not learnt from.
+    """
     if not past:
         return []
-    examples, history = [], pl.concat(run.enrolment_history for run in past)
+    examples, history = [], History([*(run.enrolment_history for run in past), *others])
     for run in past:
         later = run.later and with_background(run.later, attributes, history)
         for graph in filter(None, [*run.graphs, run.companion]):

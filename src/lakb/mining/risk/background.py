@@ -1,6 +1,6 @@
 """What was known of students before the run: allowed attributes, and their other enrolments."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -16,7 +16,19 @@ VALUES = 12
 """This many of an attribute's commonest values get a feature."""
 
 
-def with_background(graph: Graph, allowed: Sequence[str], history: pl.DataFrame) -> Graph:
+class History:
+    """Every run's `enrolment_history`, indexed by person."""
+
+    def __init__(self, runs: Iterable[pl.DataFrame]) -> None:
+        self._rows = pl.concat(runs, rechunk=True)
+        self._places = dict(self._rows.with_row_index().group_by("person").agg("index").iter_rows())
+
+    def of(self, people: pl.Series) -> pl.DataFrame:
+        places = sorted(place for person in people for place in self._places.get(person, ()))
+        return self._rows[np.array(places, dtype=np.uint32)]
+
+
+def with_background(graph: Graph, allowed: Sequence[str], history: History) -> Graph:
     """The graph with these features added. An attribute that is not in `allowed` is never read."""
     early = numbers((graph.start - graph.enrolments["enrolled"]).dt.total_days())
     past = _history(graph, history)
@@ -49,10 +61,10 @@ def _attribute(values: pl.Series) -> Columns:
     return {f"{topic}/is={value}": numbers(values == value) for value in counts["value"].head(VALUES)}
 
 
-def _history(graph: Graph, history: pl.DataFrame) -> Columns:
+def _history(graph: Graph, history: History) -> Columns:
     """Each student's other enrolments, as they stood on the graph's calendar date."""
     today = graph.start + timedelta(days=graph.day)
-    others = history.filter(pl.col("run") != graph.run, pl.col("joined") <= today)
+    others = history.of(graph.people).filter(pl.col("run") != graph.run, pl.col("joined") <= today)
     others = by_student(others, graph.people)
     over, left = (pl.col("ended") < today).fill_null(False), (pl.col("withdrawn") <= today).fill_null(False)
     counted = others.select(

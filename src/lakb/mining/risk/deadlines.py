@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from lakb.mining.owed_work import owed_work
-from lakb.mining.risk.background import with_background
+from lakb.mining.risk.background import History, with_background
 from lakb.mining.risk.examples import Example
 from lakb.mining.risk.standing import graph_with_standing
 from lakb.records import Run, rewind
@@ -18,8 +18,8 @@ COMPULSORY = 0.3
 """Work that a smaller share of students handed in is taken to be optional."""
 
 
-def deadline_labels(run: Run) -> pl.DataFrame:
-    """For each of the last deadlines (`class_day`), whether each `person` `missed` or failed work due then.
+def deadline_labels(run: Run, most: int = DEADLINES) -> pl.DataFrame:
+    """For each of the last `most` deadlines (`class_day`), whether each `person` `missed` or failed work due then.
 
     Someone who was excused, or whose extension is still running, has no label for that deadline.
     """
@@ -29,7 +29,7 @@ def deadline_labels(run: Run) -> pl.DataFrame:
         owed_work(run)
         .join(class_days.filter(pl.col("class_day").is_between(1, run.day)), on="assessment")
         .filter(pl.mean("done").over("assessment") >= COMPULSORY, ~pl.col("waived"))
-        .filter(pl.col("class_day").rank("dense", descending=True) <= DEADLINES)
+        .filter(pl.col("class_day").rank("dense", descending=True) <= most)
         .join(run.submissions.select(*WORK, "score"), on=WORK, how="left")
         .group_by("class_day", "person")
         .agg(missed=(~pl.col("done") | failed).any())
@@ -38,7 +38,7 @@ def deadline_labels(run: Run) -> pl.DataFrame:
 
 
 def past_deadlines(
-    run: Run, labels: pl.DataFrame, settings: Settings, attributes: Sequence[str], history: pl.DataFrame
+    run: Run, labels: pl.DataFrame, settings: Settings, attributes: Sequence[str], history: History
 ) -> list[Example]:
     """The run as it stood before each deadline in `labels`, as far ahead as the next one is today."""
     upcoming = run.assessments.filter(pl.col("due_day") > run.day)["due_day"].to_list()

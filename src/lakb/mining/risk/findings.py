@@ -1,12 +1,11 @@
 """A trained model's predictions and its card, as findings."""
 
-from dataclasses import replace
-
 import polars as pl
 from scipy.special import expit
 
 from lakb.mining.learning_graph.card import model_card, probabilities
 from lakb.mining.learning_graph.graph import Graph
+from lakb.mining.learning_graph.quality import quality_tables
 from lakb.mining.risk.model import Trained
 from lakb.mining.risk.reasons import reasons
 from lakb.records.findings import Findings, Table
@@ -37,14 +36,15 @@ def findings(graph: Graph, trained: Trained, target: str, most_reasons: int) -> 
             students.select(medianRisk=pl.median("risk"), riskOf=pl.lit(target), baseRateOnly=flat),
         ),
     ]
-    described = card(trained, target)
-    if target == OUTCOME:
-        return replace(described, tables=tables)
-    note = f"No finished run gives outcomes to learn from, so this is the risk of {target}."
-    return Findings([*tables, *described.tables], described.measures, [note, *described.notes])
+    notes = (
+        []
+        if target == OUTCOME
+        else [f"No finished run gives outcomes to learn from, so this is the risk of {target}."]
+    )
+    return Findings(tables, _measures(trained), [*notes, *trained.notes])
 
 
-def card(trained: Trained, target: str) -> Findings:
+def card(trained: Trained, target: str, minimum_group: int) -> Findings:
     table = model_card(
         "risk",
         f"The risk of {target}",
@@ -54,6 +54,9 @@ def card(trained: Trained, target: str) -> Findings:
         trained.validation,
         trained.attributes,
     )
-    return Findings(
-        [table], {name: round(value, 4) for name, value in trained.measures.items()}, trained.notes
-    )
+    tests = [] if trained.quality is None else quality_tables("risk", trained.quality, minimum_group)
+    return Findings([table, *tests], _measures(trained), trained.notes)
+
+
+def _measures(trained: Trained) -> dict[str, float]:
+    return {name: round(value, 4) for name, value in trained.measures.items()}

@@ -1,22 +1,22 @@
 """Learn from finished runs, cut at the days that live runs have reached, and predict for those."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
-from lakb.mining.learning_graph.cuts import present, reaches, training_days
-from lakb.mining.learning_graph.graph import remaining
+from lakb.mining.learning_graph.card import with_card
+from lakb.mining.learning_graph.cuts import CUTS, MOST_POOLED, pools, present, reaches, sample, training_days
+from lakb.mining.learning_graph.graph import Graph, remaining
 from lakb.mining.learning_graph.metrics import NOBODY, has_torch
 from lakb.mining.miner import LIVE, Context, Institution
 from lakb.mining.risk.archive import archived, examples_of
-from lakb.mining.risk.background import with_background
-from lakb.mining.risk.deadlines import deadline_labels, past_deadlines
+from lakb.mining.risk.background import History, with_background
+from lakb.mining.risk.deadlines import DEADLINES, deadline_labels, past_deadlines
 from lakb.mining.risk.examples import FEWEST, FEWEST_OF_EACH, Evidence
 from lakb.mining.risk.findings import DEADLINE, OUTCOME, card, findings
 from lakb.mining.risk.model import Trained, train
 from lakb.mining.risk.outcome_targets import enrolment_history
 from lakb.mining.risk.standing import graph_to_predict
-from lakb.records import Run
 from lakb.records.findings import Result, Skipped
 from lakb.text import counted
 
@@ -28,48 +28,87 @@ def predict_risk(institution: Institution, context: Context) -> Mapping[str | No
     live = [run for run in institution.runs if run.live]
     finished = [run for run in institution.runs if not run.live]
     results: dict[str | None, Result] = {run.id: Skipped(LIVE.otherwise) for run in finished}
-    plan = training_days(finished, live)
+    trained, evidence, histories = _learn_outcomes(institution, training_days(finished, live), context)
+    longest = trained and max((run for run in finished if run.id in trained.runs), key=lambda run: run.day)
 
-    def learn() -> tuple[Trained | None, Evidence, list[pl.DataFrame]]:
-        past = [archived(institution.load(run), days, settings) for run, days in plan.items()]
-        examples = examples_of(past, options.attributes)
-        histories = [run.enrolment_history for run in past]
-        return train(examples, options, settings.seed), Evidence.of(examples), histories
-
-    trained, evidence, histories = institution.remember(f"model {plan} {has_torch()}", list(plan), learn)
-    learnt_from = [run for run in finished if trained and run.id in trained.runs]
-    graphs, histories = {}, list(histories)
+    reached, beyond, labels = [], {}, {}
     for outline in live:
         run = present(institution.load(outline.id), settings)
         histories.append(enrolment_history(run))
         if remaining(run).is_empty():
             results[run.id] = Skipped(NOBODY)
-        elif any(reaches(earlier, outline) for earlier in learnt_from):
-            graphs[run.id] = graph_to_predict(run)
-    history = pl.concat(histories)
-    for outline in (run for run in live if run.id not in results):
-        if trained and (graph := graphs.pop(outline.id, None)):
-            results[None] = card(trained, OUTCOME)
-            graph = with_background(graph, options.attributes, history)
-            results[outline.id] = findings(graph, trained, OUTCOME, options.reasons)
+        elif longest and reaches(longest, outline):
+            reached.append(graph_to_predict(run))
         else:
-            outcomes = Evidence(0, 0, 0) if trained else evidence
-            results[outline.id] = _cold_start(institution.load(outline.id), history, outcomes, context)
+            labels[run.id] = deadline_labels(run)
+            beyond[run.id] = graph_to_predict(run) if len(labels[run.id]) else None
+    history = History(histories)
+
+    def predict(graphs: Iterable[Graph | None], model: Trained, target: str, shared: bool) -> None:
+        predictions = {
+            graph.run: findings(
+                with_background(graph, options.attributes, history), model, target, options.reasons
+            )
+            for graph in filter(None, graphs)
+        }
+        results.update(with_card(predictions, card(model, target, settings.minimum_group), shared))
+
+    if trained:
+        predict(reached, trained, OUTCOME, shared=True)
+    sizes = {run: len(graph.people) for run, graph in beyond.items() if graph}
+    # The institution has one card, so runs share a model of deadlines only where there is none of outcomes.
+    for pool in [[run] for run in sizes] if reached else pools(sizes):
+        deadlines = _evidence([labels[run] for run in pool])
+        if model := _learn_deadlines(institution, pool, deadlines, history, context):
+            predict((beyond[run] for run in pool), model, DEADLINE, shared=len(pool) > 1)
+    for name in (run for run in beyond if run not in results):
+        results[name] = _too_little(Evidence(0, 0, 0) if trained else evidence, _evidence([labels[name]]))
     return results
 
 
-def _cold_start(run: Run, history: pl.DataFrame, outcomes: Evidence, context: Context) -> Result:
-    """Predict the next assessment from the run's own past deadlines, since `outcomes` are too few."""
+def _learn_outcomes(
+    institution: Institution, plan: Mapping[str, list[int]], context: Context
+) -> tuple[Trained | None, Evidence, list[pl.DataFrame]]:
+    """The model, what it had to learn from, and the enrolment history of every finished run in `plan`."""
     settings, options = context.settings, context.options
-    labels = deadline_labels(run)
-    deadlines = Evidence.of_labels(labels.group_by("person").agg(pl.mean("missed"))["missed"])
-    if deadlines.reaches(FEWEST_FOR_DEADLINES, FEWEST_OF_EACH_FOR_DEADLINES):
-        examples = past_deadlines(run, labels, settings, options.attributes, history)
-        trained = train(examples, options, settings.seed, cold_start=True)
-        if trained and (graph := graph_to_predict(run)):
-            return findings(
-                with_background(graph, options.attributes, history), trained, DEADLINE, options.reasons
-            )
+
+    def history_of(run: str) -> pl.DataFrame:
+        return institution.remember("history", [run], lambda: enrolment_history(institution.load(run)))
+
+    others = [history_of(run) for run, days in plan.items() if not days]
+
+    def learn() -> tuple[Trained | None, Evidence, list[pl.DataFrame]]:
+        past = [archived(institution.load(run), days, settings) for run, days in plan.items() if days]
+        examples = examples_of(past, options.attributes, others)
+        histories = [run.enrolment_history for run in past]
+        return train(examples, options, settings.seed), Evidence.of(examples), histories
+
+    trained, evidence, histories = institution.remember(f"model {plan} {has_torch()}", list(plan), learn)
+    return trained, evidence, [*histories, *others]
+
+
+def _learn_deadlines(
+    institution: Institution, pool: Sequence[str], evidence: Evidence, history: History, context: Context
+) -> Trained | None:
+    """A model of the next assessment, from the past deadlines of the live runs in `pool`."""
+    if not evidence.reaches(FEWEST_FOR_DEADLINES, FEWEST_OF_EACH_FOR_DEADLINES):
+        return None
+    settings, options, examples = context.settings, context.options, []
+    for name in sample(pool, MOST_POOLED):
+        run = institution.load(name)
+        labels = deadline_labels(run, most=min(max(CUTS // len(pool), 1), DEADLINES))
+        examples += past_deadlines(run, labels, settings, options.attributes, history)
+    return train(examples, options, settings.seed, cold_start=True)
+
+
+def _evidence(labels: Sequence[pl.DataFrame]) -> Evidence:
+    """From each run's `deadline_labels`."""
+    return Evidence.of_labels(
+        pl.concat(own.group_by("person").agg(pl.mean("missed"))["missed"] for own in labels)
+    )
+
+
+def _too_little(outcomes: Evidence, deadlines: Evidence) -> Skipped:
     return Skipped(
         "There is too little to learn from, so students are ranked by standing, with flags and no probability. "
         f"Finished runs have {_found(outcomes, FEWEST, FEWEST_OF_EACH)}. "

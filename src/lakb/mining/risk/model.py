@@ -19,6 +19,7 @@ from lakb.mining.learning_graph.metrics import (
     fold,
     has_torch,
 )
+from lakb.mining.learning_graph.quality import described, quality_by_group
 from lakb.mining.risk.background import attributes_among
 from lakb.mining.risk.examples import Example, enough, enrolments, stacked
 from lakb.mining.risk.options import RiskOptions
@@ -109,6 +110,8 @@ class Trained:
     validation: str
     measures: Mapping[str, float]
     notes: Sequence[str]
+    quality: pl.DataFrame | None
+    """As `quality_by_group` gives it, if any students were held out."""
 
 
 def train(
@@ -155,6 +158,7 @@ def train(
         validation if trials else "nobody, since too few students would have been left to learn from",
         measures | {"base_rate": base_rate},
         notes,
+        _quality(pl.concat(trials), splits, mix) if trials else None,
     )
 
 
@@ -224,6 +228,14 @@ def _splits(examples: Sequence[Example]) -> tuple[str, list[Split]]:
                 ]
             break
     return LEFT_OUT, by_folds(examples)[: FOLDS if total < ONE_FOLD_FROM else 1]
+
+
+def _quality(trial: pl.DataFrame, splits: Sequence[Split], mix: Mix) -> pl.DataFrame:
+    """`trial` has the rows that `held_out` gave for each of the `splits`, in order."""
+    tested = (example for _, unseen in splits for example in unseen if not example.companion)
+    cases = pl.concat((described(example.graph).filter(example.known) for example in tested), how="diagonal")
+    risk = expit(mix({name: trial[name].to_numpy() for name in mix.shares}))
+    return quality_by_group(cases.with_columns(trial["label"], prediction=risk), more_clicks=-1)
 
 
 def _base_rate(examples: Sequence[Example]) -> float:
