@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+# Test processes share the cores, and OpenMP's idle threads spin. A build limits its miners to one thread too.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -19,9 +19,9 @@ CLICKS = ("volume/clicks", "volume/clicks rank")
 def described(graph: Graph) -> pl.DataFrame:
     """What the tests need to know of each of the graph's students."""
     clicks = next((graph.students[name] for name in CLICKS if name in graph.students), None)
-    attributes = (
-        graph.enrolments[name].alias(ATTRIBUTE + name) for name in attribute_columns(graph.enrolments)
-    )
+    # Results by tutor would read as a verdict on staff.
+    names = [name for name in attribute_columns(graph.enrolments) if name != "tutor"]
+    attributes = (graph.enrolments[name].alias(ATTRIBUTE + name) for name in names)
     return pl.DataFrame([graph.people, *attributes]).with_columns(
         run=pl.lit(graph.run),
         day=graph.day,

@@ -1,38 +1,77 @@
-"""Where a run's findings came from: its models, miners and source files."""
+"""Where a run's findings came from: its models and how they were tested, its miners and its source files."""
 
+import math
+
+from pyoxigraph import NamedNode
+
+from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
-from lakb.web.views.rows import Data, first_of_each, grouped, query_rows
+from lakb.web.views.rows import Data, Row, first_of_each, grouped, query_rows
 from lakb.web.views.runs import RunSummary, miner_statuses
+
+SMALLEST_GAP = 0.03
+STANDARD_ERRORS = 3
+"""A group's predictions count as off only beyond this, since many groups are looked at."""
+NOT_ATTRIBUTES = ("everyone", "band", "run", "modality")
 
 
 def models(snapshot: Snapshot, run: RunSummary) -> Data:
-    """The `run`'s model cards, miners and sources. A miner's measures go on its card, if it has one."""
+    """The `run`'s model cards with their tests, its miners with their quality in words, and its sources."""
     miners = miner_statuses(snapshot, run.id, "risk")
     ran = {name for name, miner in miners.items() if miner.status == "ran"}
-    measures = grouped(query_rows(snapshot, "measures", run=run.id), "miner")
     # The query puts a run's own card before the institution's, which has no run.
     applicable = [
         card
         for card in query_rows(snapshot, "page-cards")
         if card["run"] in (run.id, None) and card["miner"] in ran
     ]
-    cards = [
-        card
-        | {
-            "trained_on": sorted(card["trained_on"].splitlines(), key=str.lower),
-            "attributes": sorted(card["attributes"].splitlines(), key=str.lower),
-            "measures": measures.get(card["miner"], []),
-        }
-        for card in first_of_each(applicable, "miner")
-    ]
-    with_card = {card["miner"] for card in cards}
+    names = {row["measure"]: row for row in query_rows(snapshot, "page-measure-names")}
+    measures = grouped(query_rows(snapshot, "measures", run=run.id), "miner")
     return {
-        "cards": cards,
+        "cards": [card | _details(snapshot, card) for card in first_of_each(applicable, "miner")],
         "risk_miner": miners["risk"],
         "miners": [
-            (miner, [] if name in with_card else measures.get(name, []))
+            (miner, _in_words(measures.get(name, []), names))
             for name, miner in miners.items()
             if miner.status
         ],
         "sources": query_rows(snapshot, "sources", run=run.id),
     }
+
+
+def _details(snapshot: Snapshot, card: Row) -> Data:
+    node = NamedNode(card["card"])
+    rows = query_rows(snapshot, "model-tests", miner=card["miner"])
+    tests = grouped((row for row in rows if row["run"] == card["run"]), "by")
+    overall = tests.get("everyone", [None])[0]
+    groups = [row for by in tests if by not in NOT_ATTRIBUTES for row in tests[by]]
+    return {
+        "runs": len(snapshot.objects(node, LAKB.trainedOn)),
+        "attributes": sorted(name.value for name in snapshot.objects(node, LAKB.usesAttribute)),
+        "overall": overall,
+        "bands": tests.get("band", []),
+        "by_modality": tests.get("modality", []),
+        "by_run": tests.get("run", []),
+        "by_attribute": groups,
+        "off": sorted(
+            (row for row in groups if overall and _is_off(row, overall)), key=lambda row: -abs(_gap(row))
+        ),
+    }
+
+
+def _gap(test: Row) -> float:
+    return test["observed"] - test["predicted"]
+
+
+def _is_off(group: Row, overall: Row) -> bool:
+    """Whether the model is wrong about a group, by more than chance and by more than it is about everyone."""
+    error = math.sqrt(group["predicted"] * (1 - group["predicted"]) / group["students"])
+    return min(abs(_gap(group)), abs(_gap(group) - _gap(overall))) > max(
+        SMALLEST_GAP, STANDARD_ERRORS * error
+    )
+
+
+def _in_words(measures: list[Row], names: dict[str, Row]) -> list[Row]:
+    """The measures that the ontology explains. If it explains none, as of a third party's miner, all by their codes."""
+    explained = [row | names[row["measure"]] for row in measures if row["measure"] in names]
+    return explained or [row | {"label": row["measure"], "definition": ""} for row in measures]
