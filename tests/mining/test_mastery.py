@@ -133,7 +133,7 @@ def test_nothing_after_the_date_and_no_order_of_rows_reaches_a_forecast(results)
 
 def test_with_no_finished_run_it_learns_from_the_live_runs_earlier_days():
     found = mined(MINER, institution(terms=1))
-    assert None not in found and len(rows(found, "ModelCard")) == 2
+    assert table(found[None], "ModelCard")["trainedOn"].to_list() == [sorted(filter(None, found))]
     assert quality(found, institution(terms=1)) > 0.75
 
 
