@@ -77,8 +77,8 @@ def running(*arguments):
 
 
 def graph_of(kb):
-    """Everything in the store, as sorted lines."""
-    dataset = Dataset(kb.now().store)
+    """Everything in the store, as sorted lines, but for the times at which the work was done."""
+    dataset = Dataset(quad for quad in kb.now().store if not quad.predicate.value.endswith("#endedAtTime"))
     dataset.canonicalize(CanonicalizationAlgorithm.UNSTABLE)
     return sorted(map(str, dataset))
 

@@ -18,7 +18,7 @@ WRITER = Writer(load_ontology(), Names("https://example.org/", b"key"))
 
 
 def written(of, run="R", **columns):
-    return list(quads_of(WRITER.triples(Table(of, pl.DataFrame(columns)), run)))
+    return list(quads_of(WRITER.triples([(run, Table(of, pl.DataFrame(columns)))])))
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

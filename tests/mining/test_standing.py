@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lakb.demo import generate
+from lakb.kb.marks import mark_tables
 from lakb.mining.standing import MINER
 
 
@@ -127,7 +128,8 @@ def test_work_is_missed_only_when_past_due_owed_and_done_by_half():
         "joined": (1, 1, "second"),
         "left": (None, None, None),
     }
-    assert table(mine(run), "Assessment").select("id", "submittedShare", "daysPastDue").rows() == [
+    past_due = mark_tables(run)[0].rows.drop_nulls("daysPastDue").sort("id")
+    assert past_due.select("id", "submittedShare", "daysPastDue").rows() == [
         ("optional", 0.4, 10),
         ("second", 0.6, 10),
         ("z", 0.5, 20),

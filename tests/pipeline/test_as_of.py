@@ -58,7 +58,7 @@ def findings(home, records):
     return [
         line
         for line in graph_of(rebuild(home / "kb", home / "data", as_of=DEMO.as_of, force=True))
-        if "/id/source/" not in line
+        if "/id/source/" not in line and "/id/build/" not in line
     ]
 
 

@@ -54,8 +54,9 @@ class LastFindings:
         across = shared.filter(p=str(PROV.wasGeneratedBy))["s"].implode()
         own = own.filter(~O.is_in(across), ~P.is_in([str(LAKB.heldBecause), str(LAKB.heldSince)]))
         named = shared.filter(S.is_in(own["o"].implode()), ~S.str.starts_with(f"<{base}miner/"))
+        files = named.filter(p=str(PROV.wasDerivedFrom))["o"]
         marks = []
         for run, cause in runs.items():
             marks.append((NamedNode(run), LAKB.heldBecause, Literal(cause)))
             marks.append((NamedNode(run), LAKB.heldSince, Literal(self.days[run], datatype=XSD.date)))
-        return pl.concat([own, named, frame_of(marks)])
+        return pl.concat([own, named, shared.filter(S.is_in(files.implode())), frame_of(marks)])

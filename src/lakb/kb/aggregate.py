@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from lakb.kb.names import ENROLMENT, PERSON
+from lakb.kb.names import COURSE, ENROLMENT, PERSON
 from lakb.kb.owl_rl import TYPE
 from lakb.kb.triples import O, P, S
 from lakb.ontology import Ontology
@@ -37,7 +37,9 @@ def without_individuals(graph: pl.LazyFrame, ontology: Ontology, base: str, mini
     dropped = _with_their_parts(
         triples, pl.concat([runs, groups.filter(SIZE < minimum)["s"], resources]), base
     )
-    return triples.filter(~S.is_in(dropped), ~O.is_in(dropped))
+    triples = triples.filter(~S.is_in(dropped), ~O.is_in(dropped))
+    offered = _with(triples, LAKB.runOf)["o"].implode()
+    return triples.filter(~S.str.starts_with(f"<{base}{COURSE}") | S.is_in(offered))
 
 
 def _with(triples: pl.DataFrame, term: Term) -> pl.DataFrame:

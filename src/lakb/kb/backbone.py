@@ -5,26 +5,26 @@ from datetime import date, timedelta
 import polars as pl
 
 from lakb.kb.marks import mark_tables
+from lakb.kb.membership import group_tables, tutor_name, tutoring_tables
 from lakb.kb.openings import opening_tables
 from lakb.records import Run
 from lakb.records.findings import ATTRIBUTE, Table
-from lakb.text import user_name
 
 STALE_WORK_DAYS = 14
 
 
 def backbone(run: Run, minimum_group: int) -> list[Table]:
-    tutors = {name: user_name(name) or None for name in run.enrolments["tutor"].unique().drop_nulls()}
-    tutor = pl.col("tutor").replace_strict(tutors, default=None, return_dtype=pl.String)
+    tutor, has_tutors = tutor_name(run.enrolments), run.enrolments["tutor"].count() > 0
     facts: dict[str, object] = {
         "runId": run.id,
         "course": run.course,
+        "runOf": run.course,
         "status": "Live" if run.live else "Finished",
         "modality": run.modality,
         "courseKind": run.kind,
         "passMark": float(run.pass_mark),
         "students": len(run.students),
-        "caseloads": run.students.select(tutor.n_unique()).item() if tutors else None,
+        "caseloads": run.students.select(tutor.n_unique()).item() if has_tutors else None,
         "rareName": _rare_names(run, minimum_group),
     }
     if run.dated:
@@ -59,6 +59,9 @@ def backbone(run: Run, minimum_group: int) -> list[Table]:
         Table("Enrolment", enrolments),
         Table("Resource", resources),
         Table("Assessment", assessments),
+        Table("Course", pl.DataFrame({"id": [run.course], "courseId": [run.course]})),
+        *group_tables(run),
+        *tutoring_tables(run),
         *mark_tables(run),
         *opening_tables(run),
     ]

@@ -13,9 +13,10 @@ from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse, serialize
 
 from lakb.kb.aggregate import individual, without_individuals
 from lakb.kb.folder import Folder
-from lakb.kb.names import ENROLMENT, LOG_ENTRY, PERSON, segment
+from lakb.kb.names import COURSE, ENROLMENT, LOG_ENTRY, PERSON, RECORDS, TAG_LENGTH, USER, segment
 from lakb.kb.owl_rl import TYPE
 from lakb.kb.triples import SUBJECTS_PSEUDONYM, O, P, S, everything, frame_of, ntriples, scan, together
+from lakb.keys import key_of
 from lakb.ontology import Ontology, ontology_of
 from lakb.ontology.terms import (
     ATTR,
@@ -153,27 +154,33 @@ def _without_private_attributes(
 
 
 def _of_run(triples: pl.LazyFrame, base: str, run: str) -> pl.LazyFrame:
-    """Leave out the other runs, and people who are only in those."""
+    """Leave out the other runs, and the people, courses and records that are only theirs."""
 
     def elsewhere(term: pl.Expr) -> pl.Expr:
         this = f"<{base}run/{segment(run)}"
         return term.str.starts_with(f"<{base}run/") & ~term.str.starts_with(this + "/") & (term != this + ">")
 
     triples = triples.filter(~elsewhere(S), ~elsewhere(O))
-    people = triples.filter(str(LAKB.person) == P).collect()["o"].implode()
-    return triples.filter(~S.str.starts_with(f"<{base}{PERSON}") | S.is_in(people))
+    named = triples.filter(S.str.starts_with(f"<{base}run/")).select(O.unique()).collect()["o"].implode()
+
+    def unused(term: pl.Expr) -> pl.Expr:
+        shared = f"^<{pl.escape_regex(base)}({PERSON}|{USER}|{COURSE}|{RECORDS})"
+        return term.str.contains(shared) & ~term.is_in(named)
+
+    return triples.filter(~unused(S), ~unused(O))
 
 
 def _description(triples: pl.DataFrame, base: str, as_of: str, scope: str) -> pl.DataFrame:
-    """The export's DCAT and VoID description of itself."""
-    dataset = NamedNode(f"{base}dataset/{scope}")
+    """The export's DCAT and VoID description of itself, under an IRI that changes with its triples."""
+    dataset = NamedNode(f"{base}dataset/{scope}/{key_of(triples.hash_rows().sum())[:TAG_LENGTH]}")
+    builds = triples.filter(p=TYPE, o=str(LAKB.Build))["s"]
     statements = [
         (dataset, RDF.type, DCAT.Dataset),
         (dataset, RDF.type, VOID.Dataset),
         (dataset, DCTERMS.title, Literal(f"Learning analytics as of {as_of} ({scope})")),
         (dataset, DCTERMS.modified, Literal(as_of, datatype=XSD.date)),
         (dataset, DCTERMS.accessRights, LAKB[f"{scope.title()}Export"]),
-        (dataset, PROV.wasGeneratedBy, NamedNode(base + "build")),
+        *((dataset, PROV.wasGeneratedBy, build) for build in builds),
         (dataset, VOID.uriSpace, Literal(base)),
         (dataset, VOID.vocabulary, NamedNode(LAKB.iri.rstrip("#"))),
     ]

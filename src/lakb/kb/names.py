@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from lakb.keys import key_of
 from lakb.ontology.terms import ATTR
 from lakb.text import xml_safe
 
@@ -12,7 +13,10 @@ PERSON = "person/"
 ENROLMENT = "enrolment/"
 LOG_ENTRY = "log/"
 USER = "user/"
+COURSE = "course/"
+RECORDS = "records/"
 PSEUDONYM_LENGTH = 20
+TAG_LENGTH = 12
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,10 @@ class Names(Iris):
 
     def pseudonym(self, person: str) -> str:
         return pseudonym_of(self.key, person)
+
+    def tag(self, *parts: object) -> str:
+        """A short name that changes with `parts`, and from which they cannot be guessed."""
+        return self.pseudonym(key_of(*parts))[:TAG_LENGTH]
 
 
 def pseudonym_of(key: bytes, person: str) -> str:

@@ -1,15 +1,16 @@
 """The one writer that turns any findings into triples. The ontology's ranges say how each column is written."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 from pyoxigraph import Literal, NamedNode
 
 from lakb.errors import nearest
 from lakb.kb.names import ENROLMENT, PERSON, Names, attribute_iri, folder_of, segment
-from lakb.kb.triples import frame_of, together
+from lakb.kb.triples import SCHEMA, frame_of
 from lakb.ontology import Ontology
 from lakb.ontology.terms import LAKB, OWL, PROV, RDF, RDFS, SKOS, XSD, local_name
 from lakb.records.findings import ATTRIBUTE, Table
@@ -18,126 +19,133 @@ from lakb.text import NOT_XML
 KEYS = ("person", "id")
 BACKBONE = ("Enrolment", "CourseRun", "Resource", "Assessment")
 PEOPLE = ("Student", "StaffMember")
+ACROSS_RUNS = ("Course", "User")
+"""Classes whose members belong to no one run, though a run's records give them."""
+GENERATOR = "<generator>"
+"""Stands for the miner's run, whose name depends on the triples."""
+
+# Columns that the writer adds. No property's name has a space.
+RUN, WITHIN, SUBJECT = " run", " within", " subject"
+THE_RUN = pl.concat_str(pl.lit("<"), pl.col(WITHIN).str.head(-1), pl.lit(">"))
 
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _ESCAPES |= dict.fromkeys(NOT_XML, "\ufffd")
 
 
-@dataclass(frozen=True)
-class Values:
-    """A column, or the items of a column of lists."""
-
-    each: pl.Expr
-    all: pl.Series
-
-    def mapped(self, function: Callable[[str], str]) -> pl.Expr:
-        distinct = self.all.unique().drop_nulls().cast(pl.String)
-        results = pl.Series(list(map(function, distinct.to_list())), dtype=pl.String)
-        return self.each.cast(pl.String).replace_strict(distinct, results, return_dtype=pl.String)
-
-
 class Writer:
     def __init__(self, ontology: Ontology, names: Names) -> None:
-        self.ontology = ontology
         self.names = names
-        self.pseudonym, self.segment = cache(names.pseudonym), cache(segment)
         self.terms = {local_name(term.value) for term in ontology.subjects(RDF.type) if term in LAKB}
-        ranges = [link for link in ontology.links(RDFS.range) if link[0] in LAKB]
-        concepts = [term for term in ontology.subjects(RDFS.subClassOf, SKOS.Concept) if term in LAKB]
-        self.fingerprint = (names.base, names.pseudonym(""), repr([sorted(self.terms), ranges, concepts]))
+        self.ranges = {
+            local_name(term.value): kind.value
+            for term, kind in ontology.links(RDFS.range)
+            if term in LAKB and isinstance(kind, NamedNode)
+        }
+        self.concepts = {term.value for term in ontology.subjects(RDFS.subClassOf, SKOS.Concept)}
+        known = (sorted(self.terms), self.ranges, sorted(self.concepts))
+        self.fingerprint = (names.base, names.pseudonym(""), repr(known))
         """All that the triples depend on beside the tables."""
 
-    def triples(self, table: Table, run: str | None, generator: NamedNode | None = None) -> pl.DataFrame:
-        """A table's triples. `generator` is the miner's run that found them, unless they are plain records."""
+    def triples(self, tables: Iterable[tuple[str | None, Table]], mined: bool = False) -> pl.DataFrame:
+        """The tables' triples, each with its `run`. Tables of one shape are written together, whatever their run.
+
+        Args:
+            tables: Each with the id of its run, or None for the institution.
+            mined: They are a miner's findings and not plain records. `GENERATOR` then stands for the miner's run.
+        """
+        alike: dict[tuple, list[tuple[str | None, Table]]] = defaultdict(list)
+        for run, table in tables:
+            alike[run is None, table.of, tuple(table.across), table.adds, *table.rows.schema.items()].append(
+                (run, table)
+            )
+        frames = [pl.DataFrame(schema={"run": pl.String, **SCHEMA})]
+        for (institution, *_), group in alike.items():
+            rows = pl.concat([table.rows for _, table in group], rechunk=True)
+            origin = [place for place, (_, table) in enumerate(group) for _ in range(len(table.rows))]
+            places = pl.DataFrame(
+                [(run, self.names.within(run)) for run, _ in group],
+                schema={RUN: pl.String, WITHIN: pl.String},
+                orient="row",
+            )
+            table = replace(group[0][1], rows=rows.hstack(places[pl.Series(origin, dtype=pl.UInt32)]))
+            frames += self._of_table(table, institution, mined)
+        return pl.concat(frames).drop_nulls(["s", "o"])
+
+    def _of_table(self, table: Table, institution: bool, mined: bool) -> Iterator[pl.DataFrame]:
         self._known(table.of)
-        rows = table.rows
-        single = [value.alias(str(term)) for term, value in self._implied(table, run, generator)]
-        lists: list[pl.Expr] = []
-        labels = []
-        for column in rows.drop(KEYS, strict=False):
-            listed = column.dtype == pl.List
-            values = Values(pl.element(), column.explode()) if listed else Values(pl.col(column.name), column)
+        rows = table.rows.with_columns(self._subjects(table).alias(SUBJECT))
+        single = list(self._implied(table, institution, mined))
+        for column in table.rows.drop(*KEYS, RUN, WITHIN, strict=False):
+            if column.dtype == pl.List:
+                items = rows.select(RUN, WITHIN, SUBJECT, column).explode(column.name)
+                yield _long(items, [self._statement(items[column.name], table)])
+            else:
+                single.append(self._statement(column, table))
             if column.name.startswith(ATTRIBUTE):
                 name = column.name.removeprefix(ATTRIBUTE)
-                term, written = NamedNode(attribute_iri(name)), _attribute_values(values.each)
-                labels += [(term, RDFS.label, Literal(name)), (term, RDF.type, OWL.DatatypeProperty)]
-            else:
-                term = self._known(column.name)
-                written = self._values(values, term, None if column.name in table.across else run)
-            # Two attributes may come to one term, so each keeps its place until the names are settled.
-            place = f"{term} {column.name}"
-            (lists if listed else single).append(
-                (pl.col(column.name).list.eval(written) if listed else written).alias(place)
-            )
-        wide = rows.with_columns(*single, *lists, self._subjects(table, run).alias(" s"))
+                term = NamedNode(attribute_iri(name))
+                described = frame_of(
+                    [(term, RDFS.label, Literal(name)), (term, RDF.type, OWL.DatatypeProperty)]
+                )
+                yield rows.select(run=pl.col(RUN).unique()).join(described, how="cross")
+        if single:
+            yield _long(rows, single)
 
-        def long(columns: list[pl.Expr]) -> pl.DataFrame:
-            names = [column.meta.output_name() for column in columns]
-            found = wide.unpivot(names, index=" s", variable_name=" p", value_name=" o")
-            terms = pl.col(" p").replace_strict(names, [name.partition(" ")[0] for name in names])
-            return found.select(s=" s", p=terms, o=" o")
-
-        return together(
-            [frame_of(labels), long(single), *([long(lists).explode("o")] if lists else [])]
-        ).drop_nulls()
-
-    def _subjects(self, table: Table, run: str | None) -> pl.Expr:
+    def _subjects(self, table: Table) -> pl.Expr:
+        rows = table.rows
         if table.of == "CourseRun":
-            return pl.lit(f"<{self.names.run(str(run))}>")
+            return THE_RUN
         if table.of in ("Enrolment", *PEOPLE):
-            return self._nodes(table.of, _key(table, "person"), run)
-        if "person" not in table.rows.columns:
-            return self._nodes(table.of, _key(table, "id"), run)
-        stem = (
-            self._nodes("Enrolment", _key(table, "person"), run).str.strip_suffix(">")
-            + "/"
-            + folder_of(table.of)
-        )
-        return (
-            stem + _key(table, "id").mapped(segment) + ">" if "id" in table.rows else stem.str.head(-1) + ">"
-        )
+            return self._nodes(table.of, rows["person"])
+        if "person" not in rows.columns:
+            return self._nodes(table.of, rows["id"])
+        stem = self._nodes("Enrolment", rows["person"]).str.strip_suffix(">") + "/" + folder_of(table.of)
+        return stem + _mapped(rows["id"], segment) + ">" if "id" in rows else stem.str.head(-1) + ">"
 
-    def _implied(
-        self, table: Table, run: str | None, generator: NamedNode | None
-    ) -> Iterator[tuple[NamedNode, pl.Expr]]:
+    def _implied(self, table: Table, institution: bool, mined: bool) -> Iterator[tuple[NamedNode, pl.Expr]]:
         """What each subject gets without a column for it: its class, its place and its origin."""
-        if generator and table.of in BACKBONE:
-            yield PROV.wasInfluencedBy, pl.lit(str(generator))
+        if mined and table.of in BACKBONE:
+            yield PROV.wasInfluencedBy, pl.lit(GENERATOR)
             return
         if table.adds:
             return
         yield RDF.type, pl.lit(str(LAKB[table.of]))
-        if generator:
-            yield PROV.wasGeneratedBy, pl.lit(str(generator))
+        if mined:
+            yield PROV.wasGeneratedBy, pl.lit(GENERATOR)
         if table.of == "Enrolment":
-            yield LAKB.person, self._nodes("Student", _key(table, "person"), run)
+            yield LAKB.person, self._nodes("Student", table.rows["person"])
         if "person" in table.rows.columns and table.of not in ("Enrolment", *PEOPLE):
-            yield LAKB.about, self._nodes("Enrolment", _key(table, "person"), run)
-        elif run is not None and table.of not in ("CourseRun", *PEOPLE):
-            yield LAKB.inRun, pl.lit(f"<{self.names.run(run)}>")
+            yield LAKB.about, self._nodes("Enrolment", table.rows["person"])
+        elif not institution and table.of not in ("CourseRun", *PEOPLE, *ACROSS_RUNS):
+            yield LAKB.inRun, THE_RUN
 
-    def _values(self, values: Values, term: NamedNode, run: str | None) -> pl.Expr:
-        kind = self.ontology.one(term, RDFS.range)
+    def _statement(self, column: pl.Series, table: Table) -> tuple[NamedNode, pl.Expr]:
+        """A column's property, and its values as terms."""
+        values = pl.selectors.by_name(column.name).as_expr()
+        if column.name.startswith(ATTRIBUTE):
+            return NamedNode(attribute_iri(column.name.removeprefix(ATTRIBUTE))), _attribute_values(values)
+        term, kind = self._known(column.name), self.ranges.get(column.name)
         if kind is None:
-            raise ValueError(f"lakb:{local_name(term.value)} needs an rdfs:range.")
-        if values.all.null_count() == len(values.all):
-            return values.each.cast(pl.String)
-        if kind in XSD:
-            return _literals(values.each, values.all.dtype, kind)
-        if SKOS.Concept in self.ontology.objects(kind, RDFS.subClassOf):
-            return values.mapped(lambda name: str(self._known(name)))
-        return self._nodes(local_name(kind.value), values, run)
+            raise ValueError(f"lakb:{column.name} needs an rdfs:range.")
+        if column.null_count() == len(column):
+            return term, pl.lit(None, pl.String)
+        if kind.startswith(XSD.iri):
+            return term, _literals(values, column.dtype, NamedNode(kind))
+        if kind in self.concepts:
+            return term, _mapped(column, lambda name: str(self._known(name)))
+        return term, self._nodes(local_name(kind), column, across=column.name in table.across)
 
-    def _nodes(self, of: str, ids: Values, run: str | None) -> pl.Expr:
+    def _nodes(self, of: str, ids: pl.Series, across: bool = False) -> pl.Expr:
         if of == "CourseRun":
-            return ids.mapped(lambda id_: f"<{self.names.run(id_)}>")
+            return _mapped(ids, lambda id_: f"<{self.names.run(id_)}>")
         if of in PEOPLE:
-            start, name = self.names.base + PERSON, self.pseudonym
+            folder, name = PERSON, self.names.pseudonym
         elif of == "Enrolment":
-            start, name = self.names.within(run) + ENROLMENT, self.pseudonym
+            folder, name = ENROLMENT, self.names.pseudonym
         else:
-            start, name = self.names.within(run) + folder_of(of), self.segment
-        return ids.mapped(lambda id_: f"<{start}{name(id_)}>")
+            folder, name = folder_of(of), segment
+        within = pl.lit(self.names.base) if across or of in (*PEOPLE, *ACROSS_RUNS) else pl.col(WITHIN)
+        return pl.concat_str(pl.lit("<"), within, _mapped(ids, lambda id_: f"{folder}{name(id_)}>"))
 
     def _known(self, name: str) -> NamedNode:
         if name not in self.terms:
@@ -145,8 +153,22 @@ class Writer:
         return LAKB[name]
 
 
-def _key(table: Table, name: str) -> Values:
-    return Values(pl.col(name), table.rows[name])
+def _mapped(column: pl.Series, function: Callable[[Any], str]) -> pl.Expr:
+    """The function's result for each value, worked out once for each distinct one."""
+    text = column.cast(pl.String)
+    distinct = text.unique().drop_nulls()
+    results = pl.Series(list(map(function, distinct.to_list())), dtype=pl.String)
+    return pl.col(column.name).cast(pl.String).replace_strict(distinct, results, return_dtype=pl.String)
+
+
+def _long(rows: pl.DataFrame, statements: Sequence[tuple[NamedNode, pl.Expr]]) -> pl.DataFrame:
+    # Two attributes may come to one property, so the columns are named by their place.
+    places = [str(place) for place in range(len(statements))]
+    wide = rows.select(
+        RUN, SUBJECT, **{place: value for place, (_, value) in zip(places, statements, strict=True)}
+    )
+    terms = pl.col("variable").replace_strict(places, [str(term) for term, _ in statements])
+    return wide.unpivot(places, index=[RUN, SUBJECT]).select(run=RUN, s=SUBJECT, p=terms, o="value")
 
 
 def _literals(values: pl.Expr, dtype: pl.DataType, datatype: NamedNode) -> pl.Expr:
@@ -169,7 +191,7 @@ def _attribute_values(text: pl.Expr) -> pl.Expr:
     is_decimal = text.str.contains(r"^-?(0|[1-9][0-9]{0,14})\.[0-9]{1,15}$")
     places = pl.when(is_decimal).then(text.str.extract(r"\.(\d+)").str.len_bytes())
     # A last 0 is padding if all values have as many places. Otherwise they are labels: 1.10 is not 1.1.
-    are_labels = text.str.contains(r"\.\d+0$").any() & (places.drop_nulls().n_unique() > 1)
+    are_labels = (text.str.contains(r"\.\d+0$").any() & (places.max() > places.min())).over(RUN)
     return (
         pl.when(text.str.contains(r"^(0|-?[1-9][0-9]{0,14})$"))
         .then('"' + text + f'"^^{XSD.integer}')

@@ -12,6 +12,7 @@ from lakb.records.findings import Findings, Table
 
 OUTCOME = "failing or withdrawing"
 DEADLINE = "missing or failing the next assessment"
+KINDS = {OUTCOME: "OutcomeRisk", DEADLINE: "NextAssessmentRisk"}
 
 
 def findings(graph: Graph, trained: Trained, target: str, most_reasons: int) -> Findings:
@@ -33,7 +34,12 @@ def findings(graph: Graph, trained: Trained, target: str, most_reasons: int) -> 
         Table("Enrolment", students.join(why, on="person", how="left", maintain_order="left")),
         Table(
             "CourseRun",
-            students.select(medianRisk=pl.median("risk"), riskOf=pl.lit(target), baseRateOnly=flat),
+            students.select(
+                medianRisk=pl.median("risk"),
+                riskOf=pl.lit(target),
+                riskKind=pl.lit(KINDS[target]),
+                baseRateOnly=flat,
+            ),
         ),
     ]
     notes = (

@@ -34,7 +34,6 @@ def mine(run: Run, context: Context) -> Findings:
     tables = []
     if work is not None:
         students = with_columns_of(students, _order(run, work))
-        tables.append(Table("Assessment", _assessments(run, work)))
     elif logged:
         tables.append(Table("Resource", _resources(run, context.settings.minimum_group)))
 
@@ -60,18 +59,6 @@ def _order(run: Run, work: pl.DataFrame) -> pl.DataFrame:
         pl.when(run.submissions["score"].count() == 0).then("meanPercentile"),
         behindRank=standing.round(9).rank("min"),
     )
-
-
-def _assessments(run: Run, work: pl.DataFrame) -> pl.DataFrame:
-    """The assessments that someone owes, with the share of those students who have handed them in."""
-    shares = (
-        work.filter("owed")
-        .group_by("assessment")
-        .agg(submittedShare=pl.mean("done").round(3), groupSize=pl.len())
-    )
-    days = run.day - pl.col("due_day")
-    past_due = run.assessments.select("assessment", daysPastDue=pl.when(days > 0).then(days))
-    return shares.join(past_due, on="assessment").rename({"assessment": "id"}).sort("id")
 
 
 def _resources(run: Run, minimum_group: int) -> pl.DataFrame:

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from lakb.mining.owed_work import EXPECTED_SHARE
 from lakb.records import Run
 from lakb.records.coursework import WORK
 
@@ -91,20 +90,11 @@ def _coursework(run: Run, work: pl.DataFrame, students: pl.LazyFrame) -> pl.Lazy
     Work with no due date cannot be called missed. But a student who lacks it when most of the class has done
     it is behind the class, unless the class usually did it before they joined.
     """
-    usual = run.submissions.lazy().group_by("assessment").agg(usual_day=pl.median("day"))
-    joined_in_time = ((pl.col("enrolled") - run.start).dt.total_days() <= pl.col("usual_day")).fill_null(True)
-    undated = (
-        pl.col("due").is_null()
-        & ~pl.col("waived")
-        & joined_in_time
-        & (pl.mean("done").over("assessment") >= EXPECTED_SHARE)
-    )
-    counts = pl.col("expected") | undated
+    counts = pl.col("expected") | pl.col("customary")
     mark = pl.coalesce("percentile", pl.when(pl.col("counts") & ~pl.col("done")).then(0)) - 50
     return (
         work.lazy()
         .join(students, on="person")
-        .join(usual, on="assessment", how="left")
         .join(run.percentiles.lazy(), on=WORK, how="left")
         .with_columns(counts=counts)
         .group_by("person")
