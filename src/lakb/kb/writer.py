@@ -138,6 +138,7 @@ class Writer:
     def _nodes(self, of: str, ids: pl.Series, across: bool = False) -> pl.Expr:
         if of == "CourseRun":
             return _mapped(ids, lambda id_: f"<{self.names.run(id_)}>")
+        name: Callable[[str], str]
         if of in PEOPLE:
             folder, name = PERSON, self.names.pseudonym
         elif of == "Enrolment":
