@@ -7,9 +7,9 @@ import pytest
 
 import lakb
 from lakb.web.links import address
-from lakb.web.pages import page as page_of
+from lakb.web.pages import html as page_of
 from lakb.web.report import report
-from lakb.web.views import RUN_VIEWS
+from lakb.web.views import RUN_VIEWS, run_view
 
 
 def text_of(page):
@@ -99,7 +99,10 @@ def test_a_wrong_address_gets_a_page_that_says_why(site, path, status, words):
 
 def test_what_a_build_lacks_is_left_out_with_the_reason(tmp_path):
     kb = classroom.build(tmp_path, only=["network"])
-    pages = {view: text_of(page_of(kb.now(), view, {"run": "R1"}).body.decode()) for view in RUN_VIEWS}
+    pages = {
+        view: text_of(page_of(kb.now(), run_view(kb.now(), view, "R1", 1)).body.decode())
+        for view in RUN_VIEWS
+    }
     assert kb.rows("miners", miner="network")[0]["detail"] in pages["forum"]
     assert "The styles miner was not part of this build" in pages["styles"]
     assert classroom.QUIET in pages["worklist"]

@@ -2,20 +2,21 @@
 
 import dataclasses
 from datetime import date
+from urllib.parse import urlencode
 
 import jinja2
 import pytest
 
 from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
-from lakb.web import pages, resources
+from lakb.web.calls import Call
 from lakb.web.rendering import render_error
 from lakb.web.replies import HTML
 from lakb.web.report import report
-from lakb.web.views import RUN_VIEWS, View
-from lakb.web.views.members import members
+from lakb.web.routes import ROUTES
+from lakb.web.sign_in import render_sign_in
+from lakb.web.views import RUN_VIEWS
 from lakb.web.views.rows import PAGE_SIZE, paginate
-from lakb.web.views.runs import run_summary
 
 
 def not_plain(value):
@@ -61,17 +62,22 @@ def templates_used(monkeypatch):
 
 
 def test_every_template_renders_from_plain_data_alone(templates_used, demo_kb, small_kb, first):
-    snapshot = demo_kb.now()
+    snapshot, routes = demo_kb.now(), {route.path: route for route in ROUTES}
+
+    def get(path, **parameters):
+        call = Call(demo_kb.folder, 10**6, query_string=urlencode(parameters).encode(), accept=HTML)
+        routes[path].respond(snapshot, call)
+
     for run in {row["status"]: row["run"] for row in demo_kb.rows("runs")}.values():
         for view in RUN_VIEWS:
-            pages.page(snapshot, view, {"run": run})
-    for view in ("overview", "search", "query"):
-        pages.page(snapshot, view, {"q": first["student"]})
-    flagged = members(snapshot, run_summary(snapshot, first["run"]), "rule", "GoneQuiet", 1)
-    pages.html(snapshot, View("members", flagged, first["run"]))
-    pages.profile(snapshot, {"id": first["student"]}, HTML)
-    resources.describe_ontology(snapshot, HTML)
-    resources.describe_resource(snapshot, LAKB.GoneQuiet.value, HTML)
+            get(f"/{view}", run=run)
+    for path in ("/", "/query", "/ontology"):
+        get(path)
+    get("/search", q=first["student"])
+    get("/members", run=first["run"], by="rule", value="GoneQuiet")
+    get("/student", id=first["student"])
+    get("/resource", iri=LAKB.GoneQuiet.value)
+    render_sign_in(None)
     report(small_kb.folder)
     report(small_kb.folder, run="R1")
     render_error("Not Found", "There is no such run.")

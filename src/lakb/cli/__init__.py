@@ -26,6 +26,8 @@ COMMANDS = (
     "export",
     "report",
     "serve",
+    "users",
+    "audit",
     "publish",
 )
 INTERRUPTED = 130

@@ -15,8 +15,10 @@ from lakb.files import private_file
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB
 from lakb.pipeline.request import request_for
+from lakb.privacy.audit import audit, note_command
 from lakb.privacy.identity import find_person
 from lakb.queries import KnowledgeBase
+from lakb.queries.access import seen_of_student
 from lakb.queries.profile import profile_of
 from lakb.queries.snapshot import Snapshot
 from lakb.sources import STAGED
@@ -27,7 +29,7 @@ from lakb.sources.staging import reopen
 
 
 def export_student(kb: KnowledgeBase, student: str, target: Path | IO[bytes]) -> None:
-    """Write the person's profile, triples, records, contacts and history.
+    """Write the person's profile, triples, records, contacts, history, and who has seen their data.
 
     Args:
         kb: The knowledge base.
@@ -43,13 +45,19 @@ def export_student(kb: KnowledgeBase, student: str, target: Path | IO[bytes]) ->
     id_, pseudonym = graph.one(person, LAKB.personId).value, pseudonym_in(person.value)
     with kb.casework.reading() as database:
         contacts, history = read_contacts(database, pseudonym=pseudonym), suggestions_for(database, pseudonym)
+        draws = database.execute(
+            "SELECT run, drawn_on, won FROM draws WHERE pseudonym = ?", [pseudonym]
+        ).fetchall()
     held = {
         "profile": profile_of(graph, id_),
         "triples": _triples(graph, person),
         "records": _records(kb, id_),
         "contacts": list(map(asdict, contacts)),
         "history": [{"as_of": day, **asdict(suggestion)} for day, suggestion in history],
+        "draws": [{"run": run, "on": day, "won": bool(won)} for run, day, won in draws],
+        "access": audit(kb, student=id_),
     }
+    note_command(kb, seen_of_student(graph, "export", id_))
     target.write(json.dumps(held, indent=1, default=str).encode() + b"\n")
 
 

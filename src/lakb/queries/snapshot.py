@@ -1,7 +1,7 @@
 """One build, open for reading."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ from pyoxigraph import Literal, NamedNode, Store
 
 from lakb.casework.contacts import contacts_key, read_contacts
 from lakb.casework.database import Casework
+from lakb.casework.users import Role, User
 from lakb.errors import LakbError, nearest
 from lakb.kb.folder import Folder
 from lakb.kb.names import Iris
@@ -31,6 +32,9 @@ class Snapshot(Graph):
     An export has no `casework`: its worklists are those in its own triples.
     """
 
+    user: User | None = None
+    """Who is reading, on a server. None stands for the folder's owner, who may see everything."""
+
     def __init__(
         self,
         store: Store,
@@ -45,6 +49,15 @@ class Snapshot(Graph):
     @cached_property
     def runs(self) -> dict[str, NamedNode]:
         return dict(sorted((id_.value, run) for run, id_ in self.links(LAKB.runId)))
+
+    def allows(self, role: Role, run: str | None = None) -> bool:
+        """Whether the reader may open what needs `role`. In a `run`, whoever sees everyone counts as its lead."""
+        return True
+
+    def matches(self, query: str, **options: Any) -> Iterable[list[Any]]:
+        """The rows of terms that a rule's SELECT `query` matches, given the store's `options`."""
+        rows: Any = self.store.query(query, **options)
+        return map(list, rows)
 
     def find(self, query: str) -> Query:
         """The query of that name, or with that text."""
@@ -114,6 +127,8 @@ class Snapshot(Graph):
             return self.runs[run]
         if len(alike := [node for id_, node in self.runs.items() if id_.casefold() == run.casefold()]) == 1:
             return alike[0]
+        if not self.allows(Role.ANALYST):
+            raise LakbError(f"You have no run called {run!r}.{nearest(run, self.runs)}")
         hint = nearest(run, self.runs) or " `lakb query runs` lists them."
         raise LakbError(f"There is no run called {run!r}.{hint}")
 
@@ -167,7 +182,8 @@ class Snapshot(Graph):
         named = [self.one(e, LAKB.person) for e in self.subjects(LAKB.name, Literal(xml_safe(person)))]
         by_name = ", ".join(sorted({repr(self.text(node, LAKB.personId)) for node in named}))
         hint = f" That is the name of {by_name}." if by_name else nearest(person[:200], alike[:MAX_COMPARED])
-        raise LakbError(f"There is no student with the id {person!r}.{hint}")
+        lack = "There is no student" if self.allows(Role.ANALYST) else "You have no student"
+        raise LakbError(f"{lack} with the id {person!r}.{hint}")
 
 
 def open_snapshot(folder: Folder, casework: Casework) -> Snapshot:

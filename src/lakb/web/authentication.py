@@ -1,13 +1,15 @@
-"""Require the token on every request, and add security headers to every response."""
+"""Find the user of every request, refuse what other sites send, and add security headers to every response."""
 
 import binascii
-import secrets
 from base64 import b64decode
 from http import HTTPStatus
 
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from lakb.errors import LakbError
+from lakb.web.sign_in import SignIn
 
 SECURITY_HEADERS = [
     (
@@ -17,23 +19,17 @@ SECURITY_HEADERS = [
     ),
     (b"cache-control", b"no-store"),
     (b"cross-origin-resource-policy", b"same-origin"),
-    (b"referrer-policy", b"no-referrer"),
+    # With no-referrer, a browser would give the origin of this server's own forms as "null".
+    (b"referrer-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
 ]
-TOKEN_NEEDED = (
-    "This server needs its token. Open the link that `lakb serve` printed, "
-    "or send the token as `Authorization: Bearer` or as a Basic password.\n"
-)
 
 
-class TokenAuthentication:
-    """ASGI middleware that passes a request to `app` only if it has the `token` or the session cookie."""
+class Authentication:
+    """ASGI middleware that passes a request to `app` only with its user, or on its way to `sign_in`."""
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self.app, self.token = app, token.encode()
-        # Browsers send a host's cookies to all its ports, where another program could read them. So the cookie
-        # holds a session id that is valid only until this server stops, and never the token.
-        self.session = secrets.token_urlsafe(32)
+    def __init__(self, app: ASGIApp, sign_in: SignIn) -> None:
+        self.app, self.sign_in = app, sign_in
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -41,28 +37,42 @@ class TokenAuthentication:
                 message["headers"] = [*message["headers"], *SECURITY_HEADERS]
             await send(message)
 
-        response = self._intercept(Request(scope)) if scope["type"] != "lifespan" else None
+        try:
+            response = await self._intercept(Request(scope)) if scope["type"] != "lifespan" else None
+        except LakbError:
+            # The reason names files, and the client has not signed in.
+            response = PlainTextResponse("Nobody can sign in just now.\n", HTTPStatus.SERVICE_UNAVAILABLE)
         await (response or self.app)(scope, receive, send_with_headers)
 
-    def _intercept(self, request: Request) -> Response | None:
+    async def _intercept(self, request: Request) -> Response | None:
         """A refusal, or the redirect that signs a browser in. None if the request may reach the application."""
-        headers, cookie = request.headers, f"lakb-{request.scope['server'][1]}"
-        from_other_site = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        if from_other_site and headers.get("sec-fetch-dest") != "document":
+        path, accounts = request.scope["path"], self.sign_in.accounts
+        if path not in self.sign_in.paths_for_other_sites and _is_forged(request):
             return PlainTextResponse("Other sites' pages may link here, and no more.\n", HTTPStatus.FORBIDDEN)
-        if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "").encode()):
-            redirect = RedirectResponse("/", HTTPStatus.SEE_OTHER)
-            redirect.set_cookie(cookie, self.session, httponly=True, secure=request.url.scheme == "https")
-            return redirect
-        if self._is_token(_credential(headers.get("authorization", ""))) or secrets.compare_digest(
-            request.cookies.get(cookie, "").encode(), self.session.encode()
-        ):
+        if path in self.sign_in.paths:
             return None
-        challenge = {"WWW-Authenticate": 'Basic realm="lakb", charset="UTF-8"'}
-        return PlainTextResponse(TOKEN_NEEDED, HTTPStatus.UNAUTHORIZED, challenge)
+        if path == "/" and "token" in request.query_params:
+            return await self.sign_in.with_token(request, request.query_params["token"])
+        user = accounts.with_token(_credential(request.headers.get("authorization", "")))
+        if user := user or accounts.with_session(self.sign_in.secret_in(request)):
+            request.scope["user"] = user
+            return None
+        return self.sign_in.challenge(request)
 
-    def _is_token(self, given: bytes) -> bool:
-        return bool(given) and secrets.compare_digest(given, self.token)
+
+def _is_forged(request: Request) -> bool:
+    """Whether a browser sent this for another site's page, other than to follow a link.
+
+    Every current browser sends Sec-Fetch-Site over https and Origin with a POST. A client with neither is
+    no browser, and has no cookie that another site could borrow.
+    """
+    headers = request.headers
+    site, origin = headers.get("sec-fetch-site"), headers.get("origin")
+    if request.method in ("GET", "HEAD"):
+        return site in ("cross-site", "same-site") and headers.get("sec-fetch-dest") != "document"
+    if site is not None:
+        return site not in ("same-origin", "none")
+    return origin is not None and origin.partition("://")[2] != headers.get("host")
 
 
 def _credential(authorization: str) -> bytes:

@@ -1,26 +1,33 @@
 """One request's work, inside a worker process."""
 
 import signal
-from collections.abc import Callable
+from dataclasses import dataclass
 from http import HTTPStatus
 
+from lakb.casework.users import User
 from lakb.errors import LakbError
 from lakb.limits import Limits, enforce
-from lakb.queries.snapshot import Snapshot
+from lakb.queries.scope import seen_by
+from lakb.web.calls import Call
 from lakb.web.replies import RefusedError, Reply
+from lakb.web.routing import Route
 from lakb.web.store_view import StoreView
 
-Job = Callable[[Snapshot], Reply]
-"""It is pickled to reach a worker, so it must be a module-level function or a `partial` of one."""
+
+@dataclass(frozen=True)
+class Job:
+    route: Route
+    user: User
+    call: Call
 
 
 def work(store_view: StoreView, job: Job, limits: Limits) -> Reply:
-    """Open `store_view` and run `job` on it, within the `limits`."""
+    """Open `store_view` as the `job`'s user may see it, and answer the job from that alone, within the `limits`."""
     # Ctrl-C reaches the whole process group, but it is the server that stops its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        snapshot = store_view.open()
+        build = store_view.open()
     except LakbError as error:
         raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
     with enforce(limits):
-        return job(snapshot)
+        return job.route.respond(seen_by(build, job.user), job.call)

@@ -1,81 +1,90 @@
-"""Answer a request for a page: check its parameters, get the view's data, and render it."""
+"""Answer a request for a page: read its parameters, get the view's data, and render it."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from http import HTTPStatus
+from dataclasses import dataclass, replace
 
-from lakb.errors import LakbError
+from lakb.casework.users import Role
+from lakb.queries.access import seen_of_student
 from lakb.queries.linked import linked_profile
 from lakb.queries.snapshot import Snapshot
+from lakb.web.calls import Call
 from lakb.web.rendering import render_page
-from lakb.web.replies import HTML, JSON, RefusedError, Reply, negotiate
-from lakb.web.views import RUN_VIEWS, View, run_view
+from lakb.web.replies import HTML, JSON, Reply, negotiate
+from lakb.web.routing import not_found_on_error, run_in
+from lakb.web.views import RUN_VIEW_TABLE, RUN_VIEWS, View, run_view
+from lakb.web.views.members import members
 from lakb.web.views.overview import overview
 from lakb.web.views.query import query
+from lakb.web.views.runs import run_summary
 from lakb.web.views.student import extended_profile, student
 from lakb.web.views.students import search
 
 JSON_LD = "application/ld+json"
 
 
-def page(snapshot: Snapshot, name: str, parameters: Mapping[str, str]) -> Reply:
-    """The page of the view `name`, given the `parameters` of its address."""
-    return html(snapshot, _view(snapshot, name, parameters))
+@dataclass(frozen=True)
+class Viewer:
+    """Who is looking at a page, for its header and tabs. Each template on the server has it as `data.viewer`."""
+
+    name: str | None
+    is_analyst: bool
+    run_views: dict[str, str]
+    """The title of each view that they may open in the page's run."""
 
 
-def profile(snapshot: Snapshot, parameters: Mapping[str, str], accept: str) -> Reply:
-    """A student's profile as a page, JSON or framed JSON-LD, whichever the `accept` header asks for.
+def overview_page(snapshot: Snapshot, call: Call) -> Reply:
+    return html(snapshot, View("overview", overview(snapshot)))
 
-    `parameters` hold the student's `id`, and optionally a `run`.
-    """
-    person, run = parameters.get("id", ""), parameters.get("run")
-    with _not_found_on_error():
+
+def run_page(name: str, snapshot: Snapshot, call: Call) -> Reply:
+    """The view `name`, one of `RUN_VIEWS`, of the run in the `call`."""
+    return html(snapshot, run_view(snapshot, name, run_in(snapshot, call), call.page))
+
+
+def members_page(snapshot: Snapshot, call: Call) -> Reply:
+    run, parameters, page = run_in(snapshot, call), call.parameters, call.page
+    with not_found_on_error():
+        summary = run_summary(snapshot, run)
+        data = members(snapshot, summary, parameters.get("by", ""), parameters.get("value"), page)
+    return html(snapshot, View("members", data, run))
+
+
+def search_page(snapshot: Snapshot, call: Call) -> Reply:
+    return html(snapshot, View("search", search(snapshot, call.parameters.get("q", "").strip(), call.page)))
+
+
+def query_page(snapshot: Snapshot, call: Call) -> Reply:
+    run = run_in(snapshot, call) if call.parameters.get("run") else None
+    with not_found_on_error():
+        data = query(snapshot, call.parameters.get("name", "worklist"), run)
+    return html(snapshot, View("query", data, run))
+
+
+def profile(snapshot: Snapshot, call: Call) -> Reply:
+    """The profile of the student `id`, optionally in a `run`: a page, JSON or framed JSON-LD, as the `call` asks."""
+    person, run = call.parameters.get("id", ""), call.parameters.get("run")
+    with not_found_on_error():
         runs = list(snapshot.enrolments(snapshot.person(person), run))
     run = run and runs[0]
-    chosen = negotiate(accept, (HTML, JSON, JSON_LD))
+    chosen = negotiate(call.accept, (HTML, JSON, JSON_LD))
     if chosen == HTML:
         data = student(snapshot, extended_profile(snapshot, person, None), run)
-        return html(snapshot, View("student", data, run))
-    if chosen == JSON:
-        return Reply(json.dumps(extended_profile(snapshot, person, run)).encode(), chosen)
-    return Reply(json.dumps(linked_profile(snapshot, person, run)).encode(), chosen)
+        reply = html(snapshot, View("student", data, run))
+        return replace(reply, seen=seen_of_student(snapshot, "profile", person))
+    document = (extended_profile if chosen == JSON else linked_profile)(snapshot, person, run)
+    return Reply(
+        json.dumps(document).encode(), chosen, seen=seen_of_student(snapshot, "profile", person, run)
+    )
 
 
 def html(snapshot: Snapshot, view: View) -> Reply:
     """The page for `view`."""
-    return Reply(
-        render_page(view, snapshot.manifest["as_of"], pseudonymous=snapshot.casework is None).encode(), HTML
-    )
-
-
-def _view(snapshot: Snapshot, name: str, parameters: Mapping[str, str]) -> View:
-    run = parameters.get("run", "")
-    if run or name in RUN_VIEWS:
-        with _not_found_on_error():
-            run = snapshot.run_id(run)
-    number = _page_number(parameters.get("page", "1"))
-    if name in RUN_VIEWS:
-        return run_view(snapshot, name, run, number)
-    if name == "search":
-        data = search(snapshot, parameters.get("q", "").strip(), number)
-    elif name == "query":
-        with _not_found_on_error():
-            data = query(snapshot, parameters.get("name", "worklist"), run or None)
-    else:
-        data = overview(snapshot)
-    return View(name, data, run or None)
-
-
-def _page_number(text: str) -> int:
-    if not (text.isdecimal() and len(text) < 9 and int(text)):
-        raise LakbError("page must be a whole number from 1.")
-    return int(text)
-
-
-@contextmanager
-def _not_found_on_error() -> Iterator[None]:
-    try:
-        yield
-    except LakbError as error:
-        raise RefusedError(HTTPStatus.NOT_FOUND, str(error)) from None
+    tabs = {
+        name: title
+        for name, title in RUN_VIEWS.items()
+        if snapshot.allows(RUN_VIEW_TABLE[name].role, view.run)
+    }
+    viewer = Viewer(snapshot.user.name if snapshot.user else None, snapshot.allows(Role.ANALYST), tabs)
+    shown = replace(view, data=view.data | {"viewer": viewer})
+    page = render_page(shown, snapshot.manifest["as_of"], pseudonymous=snapshot.casework is None)
+    return Reply(page.encode(), HTML)

@@ -3,17 +3,21 @@
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from http import HTTPStatus
 from typing import Any
 
 from pyoxigraph import NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, parse, serialize
 
+from lakb.casework.access import Seen
+from lakb.errors import LakbError
 from lakb.ontology.terms import PREFIXES
+from lakb.queries.access import seen_in_query
 from lakb.queries.library import Query
 from lakb.queries.results import Results, write_results
 from lakb.queries.snapshot import Snapshot
-from lakb.web.replies import GRAPH_FORMATS, JSON, RefusedError, Reply, negotiate
+from lakb.web.calls import FORM, Call, decoded, decoded_pairs
+from lakb.web.replies import GRAPH_FORMATS, HTML, JSON, RefusedError, Reply, negotiate, redirect
 
 TABLE_FORMATS = {
     "application/sparql-results+json": QueryResultsFormat.JSON,
@@ -24,6 +28,7 @@ TABLE_FORMATS = {
     "application/xml": QueryResultsFormat.XML,
 }
 SPREADSHEET_SUFFIX = ".csv"
+DIRECT = "application/sparql-query"
 
 _SERVICE = """
 @prefix sd: <http://www.w3.org/ns/sparql-service-description#> .
@@ -50,36 +55,64 @@ class _LimitedBuffer(io.BytesIO):
         return super().write(data)
 
 
-def answer(snapshot: Snapshot, text: str, accept: str, max_bytes: int) -> Reply:
-    """The result of the query `text`, in the format that the `accept` header asks for, of at most `max_bytes`.
+def sparql(snapshot: Snapshot, call: Call) -> Reply:
+    """The result of the query in `call` or, if it has none, the endpoint's description.
 
     The text is plain SPARQL: unlike in a `.rq` file, no comment in it declares a parameter.
     """
-    return _serialised(snapshot.solve(Query("The query", "", {}, text)), accept, max_bytes)
+    if (text := _query_text(call)) is None:
+        return (
+            redirect("/query") if HTML in call.accept else _describe_service(snapshot, call.url, call.accept)
+        )
+    reply = _serialised(snapshot.solve(Query("The query", "", {}, text)), call.accept, call.max_bytes)
+    return replace(reply, seen=(Seen("SPARQL"),))
 
 
-def answer_named(
-    snapshot: Snapshot, name: str, parameters: Mapping[str, str], accept: str, max_bytes: int
-) -> Reply:
-    """As `answer`, for the named query `name` with its `parameters`.
+def named_query(snapshot: Snapshot, call: Call) -> Reply:
+    """The result of the query whose name is in the `call`'s path.
 
     If the name ends in `.csv`, the result is CSV with formulas escaped, which is safe to open in a spreadsheet.
     """
+    name, parameters = call.path_parameters["name"], call.parameters
     stem = name if name in snapshot.queries else name.removesuffix(SPREADSHEET_SUFFIX)
     if stem not in snapshot.queries:
         raise RefusedError(HTTPStatus.NOT_FOUND, f"There is no query called {stem!r}. /queries lists them.")
-    results = snapshot.solve(snapshot.queries[stem], parameters)
+    results = snapshot.solve(query := snapshot.queries[stem], parameters)
+    seen = seen_in_query(snapshot, query, parameters)
     if stem == name:
-        return _serialised(results, accept, max_bytes)
-    write_results(results, "csv", sheet := _LimitedBuffer(max_bytes))
-    return Reply(sheet.getvalue(), "text/csv")
+        return replace(_serialised(results, call.accept, call.max_bytes), seen=seen)
+    write_results(results, "csv", sheet := _LimitedBuffer(call.max_bytes))
+    return Reply(sheet.getvalue(), "text/csv", seen=seen)
 
 
-def list_queries(snapshot: Snapshot) -> Reply:
+def list_queries(snapshot: Snapshot, call: Call) -> Reply:
     return Reply(json.dumps(list(map(asdict, snapshot.queries.values())), indent=1).encode(), JSON)
 
 
-def describe_service(snapshot: Snapshot, endpoint: str, accept: str) -> Reply:
+def _query_text(call: Call) -> str | None:
+    """The query in a GET, a form POST or a direct POST. None for a GET that asks for the service description."""
+    pairs, kind = decoded_pairs(call.query_string), call.content_type
+    if call.method == "POST":
+        if kind == FORM:
+            pairs += decoded_pairs(call.body)
+        elif kind in (DIRECT, "application/sparql-update"):
+            pairs.append((kind.removeprefix("application/sparql-"), decoded(call.body)))
+        else:
+            raise RefusedError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Post a query as {FORM} or {DIRECT}.")
+    keys = {key for key, value in pairs if value}
+    if "update" in keys:
+        raise RefusedError(HTTPStatus.FORBIDDEN, "This endpoint only reads. To add knowledge, write a rule.")
+    if keys & {"default-graph-uri", "named-graph-uri"}:
+        raise LakbError(
+            "Everything is in the default graph, so name no default-graph-uri or named-graph-uri."
+        )
+    texts = [value for key, value in pairs if key == "query"]
+    if len(texts) > 1 or (call.method == "POST" and not texts):
+        raise LakbError("Send exactly one parameter called query.")
+    return texts[0] if texts else None
+
+
+def _describe_service(snapshot: Snapshot, endpoint: str, accept: str) -> Reply:
     """The SPARQL service description of the URL `endpoint`, in the format that `accept` asks for."""
     formats = sorted(
         {form.iri for form in TABLE_FORMATS.values()} | {form.iri for form in GRAPH_FORMATS.values()}

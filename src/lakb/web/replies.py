@@ -1,11 +1,13 @@
 """What a worker answers, and the choice of its format."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from mimeparse import best_match
 from pyoxigraph import RdfFormat
+
+from lakb.casework.access import Seen
 
 HTML = "text/html"
 JSON = "application/json"
@@ -22,6 +24,16 @@ GRAPH_FORMATS = {
 class Reply:
     body: bytes
     media_type: str
+    location: str | None = None
+    """Where the client is sent instead."""
+    seen: tuple[Seen, ...] = ()
+    """What goes on the access trail before the reply is sent."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def redirect(path: str) -> Reply:
+    """Send the client to `path` on this server, with a GET. This is the answer to a form that was accepted."""
+    return Reply(b"", "text/plain", location=path)
 
 
 class RefusedError(Exception):

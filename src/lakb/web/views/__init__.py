@@ -4,8 +4,10 @@ A view function reads a `Snapshot` and returns only dicts, lists, numbers, text,
 The template of the same name in `templates/views` turns that into HTML, for the server and for reports alike.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from lakb.casework.users import Role
 from lakb.queries.snapshot import Snapshot
 from lakb.web.views.forum import forum
 from lakb.web.views.groups import groups
@@ -18,16 +20,27 @@ from lakb.web.views.students import students
 from lakb.web.views.styles import styles
 from lakb.web.views.worklist import worklist
 
-_PAGED = {"worklist": worklist, "students": students}
-_UNPAGED = {
-    "forum": forum,
-    "groups": groups,
-    "styles": styles,
-    "pathways": pathways,
-    "rules": rules,
-    "models": models,
+
+@dataclass(frozen=True)
+class RunView:
+    data: Callable[..., Data]
+    """It takes the snapshot, the run's summary and, if the view is `paged`, the page's number."""
+    role: Role
+    """The least that may see it. LEAD is for a view of the whole class, which a tutor of that whole class sees too."""
+    paged: bool = False
+
+
+RUN_VIEW_TABLE = {
+    "worklist": RunView(worklist, Role.TUTOR, paged=True),
+    "students": RunView(students, Role.TUTOR, paged=True),
+    "forum": RunView(forum, Role.LEAD),
+    "groups": RunView(groups, Role.LEAD),
+    "styles": RunView(styles, Role.LEAD),
+    "pathways": RunView(pathways, Role.LEAD),
+    "rules": RunView(rules, Role.LEAD),
+    "models": RunView(models, Role.LEAD),
 }
-RUN_VIEWS = {name: name.capitalize() for name in (*_PAGED, *_UNPAGED)}
+RUN_VIEWS = {name: name.capitalize() for name in RUN_VIEW_TABLE}
 """The title of each view of a run, in the order of the tabs."""
 
 
@@ -45,6 +58,6 @@ def run_view(snapshot: Snapshot, name: str, run: str, page: int | None) -> View:
 
     `page` is the page of a long list to show, from 1, or None for the whole list.
     """
-    summary = run_summary(snapshot, run)
-    data = _PAGED[name](snapshot, summary, page) if name in _PAGED else _UNPAGED[name](snapshot, summary)
+    summary, view = run_summary(snapshot, run), RUN_VIEW_TABLE[name]
+    data = view.data(snapshot, summary, page) if view.paged else view.data(snapshot, summary)
     return View(name, data | {"summary": summary}, run)
