@@ -159,7 +159,7 @@ def test_no_route_gives_away_anyone_outside_the_users_scope(demo_kb, build, memb
             statuses[status] += 1
             found |= words
     assert statuses[HTTPStatus.OK] > 70
-    assert all(each.marks - {each.pseudonym} <= found for each in inside if each.tutor)
+    assert insider.marks <= found and all({each.id, each.note} <= found for each in inside)
     with build.casework.reading() as database:
         assert all(
             len(read_contacts(database, run=each.run, pseudonym=each.pseudonym)) == 1 for each in outsiders
@@ -201,9 +201,7 @@ def test_a_scoped_query_answers_as_on_a_copy_with_only_the_visible_statements(bu
     pages = [query for name, query in _queries().items() if name != "page-search"]
     sections, student = shipped_queries("sections").values(), own(members, TUTOR)[0].node
     for query in (*pages, *sections):
-        text = Sparql(query.text).bound(
-            query.terms({}) | {"enrolment": student} if query in sections else query.terms({})
-        )
+        text = Sparql(query.text).bound({"enrolment": student} if query in sections else query.terms({}))
         scoped, copied = (
             Counter(tuple(map(comparable, row)) for row in rows)
             for rows in (store.query(text, prefixes=PREFIXES) for store in (snapshot.store, copy))

@@ -10,11 +10,10 @@ import pytest
 from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
 from lakb.web.calls import Call
-from lakb.web.rendering import render_error
+from lakb.web.rendering import render_error, render_sign_in
 from lakb.web.replies import HTML
 from lakb.web.report import report
 from lakb.web.routes import ROUTES
-from lakb.web.sign_in import render_sign_in
 from lakb.web.views import RUN_VIEWS
 from lakb.web.views.rows import PAGE_SIZE, paginate
 

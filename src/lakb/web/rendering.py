@@ -46,6 +46,12 @@ def render_error(title: str, message: str) -> str:
     return _render("error.html", title=title, message=message)
 
 
+def render_sign_in(message: str | None, provider: bool = False) -> str:
+    """The sign-in page, with any `message` about what went wrong, and a link to the identity `provider` if any."""
+    style = STYLESHEET.read_text(encoding="utf-8")
+    return _render("sign-in.html", message=message, provider=provider, style=style)
+
+
 def figure(value: Any, largest: float | None = None) -> str:
     """A `value` as text, with about three significant digits if it is a float.
 

@@ -12,7 +12,7 @@ from lakb.casework.users import SERVER_TOKEN_USER, User, user_with_token
 from lakb.errors import LakbError
 from lakb.web.accounts import Accounts
 from lakb.web.calls import decoded_pairs
-from lakb.web.rendering import STYLESHEET, _render
+from lakb.web.rendering import render_sign_in
 from lakb.web.replies import HTML
 
 TOKEN_NEEDED = (
@@ -81,8 +81,3 @@ class SignIn:
         response = RedirectResponse("/sign-in", HTTPStatus.SEE_OTHER)
         response.delete_cookie(self.cookie)
         return response
-
-
-def render_sign_in(message: str | None) -> str:
-    """The sign-in page, with any `message` about what went wrong."""
-    return _render("sign-in.html", message=message, style=STYLESHEET.read_text(encoding="utf-8"))
