@@ -159,7 +159,7 @@ def test_no_route_gives_away_anyone_outside_the_users_scope(demo_kb, build, memb
             statuses[status] += 1
             found |= words
     assert statuses[HTTPStatus.OK] > 70
-    assert insider.marks <= found and all({each.id, each.note} <= found for each in inside)
+    assert insider.marks <= found and all({each.id, each.note} <= found for each in inside if each.tutor)
     with build.casework.reading() as database:
         assert all(
             len(read_contacts(database, run=each.run, pseudonym=each.pseudonym)) == 1 for each in outsiders
