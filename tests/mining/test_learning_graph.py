@@ -5,12 +5,13 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from scipy.stats import rankdata
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import Ridge
 from torch_geometric.nn import SAGEConv
 
 from lakb.mining.learning_graph import encoder
-from lakb.mining.learning_graph.edges import Relation
+from lakb.mining.learning_graph.edges import Relation, ranks
 from lakb.mining.learning_graph.graph import Graph
 from lakb.mining.learning_graph.inputs import Scaler
 from lakb.mining.learning_graph.metrics import auc, auc_error, calibration_error
@@ -87,7 +88,14 @@ def test_a_layer_leaves_no_file_in_the_temporary_folder(tmp_path, monkeypatch):
 def test_an_edge_feature_that_training_never_saw_is_not_passed_on():
     def graph(score):
         edges = Relation.of({"reach": np.ones(1)}, np.zeros(1), np.zeros(1), np.ones(1), np.array([score]))
-        return Graph("R", date.min, 0, pl.DataFrame({"person": ["a"]}), {}, {}, {"page": edges})
+        return Graph("R", None, date.min, 0, pl.DataFrame({"person": ["a"]}), {}, {}, {"page": edges})
 
     seen = encoder.seen_in([graph(np.nan)], ["page"])
     assert encoder.neighbours_of([graph(0.9)], seen)["page"].edges.tolist() == [[1, 0]]
+
+
+def test_ranks_equal_scipys():
+    values = np.random.default_rng(0).integers(0, 9, 60).astype(float)
+    values[::7] = np.nan
+    expected = (rankdata(values, nan_policy="omit") - 0.5) / np.isfinite(values).sum()
+    assert np.allclose(ranks(values), expected, equal_nan=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,12 @@ NAMED_RUNS = 3
 @click.argument("sources", nargs=-1)
 @click.option("--as-of", metavar="DATE", help="The last day that counts, or `today`. [default: today]")
 @click.option("--run", "runs", multiple=True, help="Only this run, or `all`. May be repeated.")
-@click.option("--only", metavar="MINER,...", help="Only these miners and those that they build on, or `all`.")
+@click.option(
+    "--only",
+    metavar="MINER,...",
+    multiple=True,
+    help="Only these miners and those that they build on, or `all`.",
+)
 @click.option(
     "--rules", multiple=True, type=options.PATH, help="Your own .ttl or .rq file, or a folder of them."
 )
@@ -45,7 +51,7 @@ NAMED_RUNS = 3
 def command(
     sources: tuple[str, ...],
     as_of: str | None,
-    only: str | None,
+    only: tuple[str, ...],
     dry_run: bool,
     force: bool,
     accept_changes: bool,
@@ -62,7 +68,7 @@ def command(
     from lakb.pipeline.request import request_for
 
     folder = Folder.at(kb)
-    miners = only and [name.strip() for name in only.split(",") if name.strip()]
+    miners = tuple(name.strip() for names in only for name in names.split(",") if name.strip())
     request = request_for(folder, sources, as_of, config, options.given(only=miners, **settings))
     if not dry_run:
         build_and_report(folder, request, force, accept_changes)
@@ -114,10 +120,18 @@ def build_and_report(
 
 
 def _miners(rows: list[dict[str, Any]]) -> Iterator[str]:
-    outcomes: dict[tuple[str, str, str], set[str]] = {}
+    """A line for the runs on which each miner ran, and one each for those that it skipped and failed on."""
+    outcomes: dict[tuple[str, str], dict[str, str]] = {}
     for row in rows:
-        reason = "" if row["status"] == "ran" else f": {row['detail']}"
-        outcomes.setdefault((row["miner"], row["status"], reason), set()).add(row["run"])
-    for (miner, status, reason), runs in sorted(outcomes.items()):
-        named = ", ".join(sorted(runs)) if reason and len(runs) <= NAMED_RUNS else counted(len(runs), "run")
-        yield f"  {miner:13}{status} on {named}{reason}"
+        outcomes.setdefault((row["miner"], row["status"]), {})[row["run"]] = row["detail"]
+    has_more = False
+    for (miner, status), reasons in sorted(outcomes.items()):
+        if status == "ran":
+            yield f"  {miner:13}ran on {counted(len(reasons), 'run')}"
+            continue
+        (reason, count), *_ = Counter(reasons.values()).most_common(1)
+        named = ", ".join(sorted(reasons)) if len(reasons) <= NAMED_RUNS else counted(len(reasons), "run")
+        has_more |= count < len(reasons)
+        yield f"  {miner:13}{status} on {named}{', for example' if count < len(reasons) else ''}: {reason}"
+    if has_more:
+        yield "`lakb query miners` gives each run's reason."

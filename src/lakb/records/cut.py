@@ -13,6 +13,7 @@ from lakb.settings import Settings
 
 LIVE_WITHIN = timedelta(days=28)
 EARLY_SHARE = 0.1
+NO_DAYS = pl.DataFrame(schema={"person": pl.String, "date": pl.Date})
 
 
 def cut(records: Records, as_of: date, settings: Settings, latest: date | None = None) -> Run | None:
@@ -26,7 +27,7 @@ def cut(records: Records, as_of: date, settings: Settings, latest: date | None =
     enrolments = derive.enrolments(known)
     # Counting every day's activity is most of a cut's work, and is needed only for a date that nothing states.
     both_stated = facts.get("start") and facts.get("end")
-    days = derive.active_days(Records.of() if both_stated and latest else known, settings.timezone)
+    days = NO_DAYS if both_stated and latest else derive.active_days(known, settings.timezone)
     span = None if both_stated else derive.main_span(_class_days(days, enrolments.filter(role="student")))
 
     start = facts.get("start") or settings.start or (span[0] if span else None)

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from lakb.records.tables import Records, conform
+from lakb.records.tables import Records
 
 STRAY_SHARE, ALL_STRAYS_SHARE = 0.01, 0.05
 STRAY_GAP = timedelta(days=7)
@@ -87,6 +87,8 @@ def with_outcomes(enrolments: pl.DataFrame, pass_mark: float) -> pl.DataFrame:
 def resources(known: Records) -> pl.DataFrame:
     """Listed resources and those seen in events. One with no activity takes its events' commonest."""
     rows = merged(_with_mentioned("resources", "resource", known, known.events), "resource")
+    if not rows["activity"].has_nulls():
+        return rows
     commonest = (
         known.events.select("resource", "activity")
         .drop_nulls()
@@ -154,8 +156,8 @@ def _newest(column: str, key: str) -> pl.Expr:
 
 def _with_mentioned(table: str, key: str, known: Records, *others: pl.DataFrame) -> pl.DataFrame:
     """A table, plus an empty row for each id that the other tables mention."""
-    ids = pl.concat(other.select(pl.col(key).drop_nulls().unique()) for other in others)
-    return pl.concat([getattr(known, table), conform(table, ids)], how="diagonal").drop("run")
+    ids = pl.concat(other[key].unique() for other in others).drop_nulls().to_frame()
+    return pl.concat([getattr(known, table), ids], how="diagonal").drop("run")
 
 
 def _activity_by_resource(resources: pl.DataFrame) -> pl.Expr:

@@ -117,10 +117,15 @@ def conform(table: str, frame: pl.DataFrame | None = None) -> pl.DataFrame:
         return pl.DataFrame(schema=schema)
     if table == "enrolments":
         schema = schema | dict.fromkeys(attribute_columns(frame), _TEXT)
-    return frame.with_columns(
-        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in schema.items()
-    ).select(list(schema))
+    if frame.columns == list(schema) and frame.dtypes == list(schema.values()):
+        return frame
+    # Series, unlike expressions, need no query plan, which costs more than a class's small tables do.
+    return pl.DataFrame(
+        [
+            frame[name].cast(dtype) if name in frame else pl.Series(name, dtype=dtype).clear(len(frame))
+            for name, dtype in schema.items()
+        ]
+    )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.stats import rankdata
 
 Columns = dict[str, np.ndarray]
 """Figures by name, one value a row. NaN stands for unknown."""
@@ -90,5 +89,8 @@ def signed_log(values: np.ndarray) -> np.ndarray:
 def ranks(values: np.ndarray) -> np.ndarray:
     """Each value's place among the known ones, from 0 to 1. Ties share their mean place."""
     known, places = ~np.isnan(values), np.full(len(values), np.nan)
-    places[known] = (rankdata(values[known].astype(float).round(9)) - 0.5) / max(known.sum(), 1)
+    rounded = values[known].astype(float).round(9)
+    # A graph needs a hundred of these, and scipy's `rankdata` spends ten times as long on checking its arguments.
+    _, which, ties = np.unique(rounded, return_inverse=True, return_counts=True)
+    places[known] = (ties.cumsum() - ties / 2)[which] / max(len(rounded), 1)
     return places
