@@ -15,6 +15,7 @@ from rdflib.namespace import RDF, SH
 
 from lakb.demo import generate
 from lakb.errors import NonConformingError
+from lakb.kb.alignments import with_alignments
 from lakb.kb.triples import GIVEN, everything, frame_of, ntriples, scan
 from lakb.kb.validation import validate
 from lakb.ontology import load_ontology
@@ -138,4 +139,5 @@ def test_every_export_format_parses_to_the_same_graph(kb, identified):
 
 def test_an_identified_export_is_the_whole_store(kb):
     exported = {triple for triple in kb.to_rdflib() if "/dataset/" not in triple[0]}
-    assert len(exported) == len(kb.now().store) == kb.now().manifest["triples"]
+    assert len(kb.now().store) == kb.now().manifest["triples"]
+    assert len(exported) == len(with_alignments(frame_of(kb.now().store)).unique())

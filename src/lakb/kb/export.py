@@ -12,6 +12,7 @@ import polars as pl
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse, serialize
 
 from lakb.kb.aggregate import individual, without_individuals
+from lakb.kb.alignments import with_alignments
 from lakb.kb.folder import Folder
 from lakb.kb.names import COURSE, ENROLMENT, LOG_ENTRY, PERSON, RECORDS, TAG_LENGTH, USER, segment
 from lakb.kb.owl_rl import TYPE
@@ -76,7 +77,7 @@ def exported(
         withheld = Withheld.from_exports(scan(build / "facts.parquet"), base)
         triples = redact(triples.collect(), withheld, base, folder.key(), keep=[str(LAKB.personId)]).lazy()
     chosen = (
-        triples.collect()
+        with_alignments(triples.collect())
         .sort("s", P != TYPE, "p", "o")
         .filter(pl.struct(pl.all()).rle_id().diff().ne_missing(0))
     )
