@@ -104,6 +104,8 @@ def _trends(graded: pl.LazyFrame) -> pl.LazyFrame:
     assessment, several = pl.col("assessment"), pl.len() > 1
     return (
         graded.filter(SCORE.is_not_null(), ~pl.col("excused"))
+        # Reasons quote these figures. Rounding down keeps a fail below the pass mark.
+        .with_columns((SCORE * 10).round(6).floor() / 10)
         .sort("place")
         .group_by("person")
         .agg(
