@@ -33,7 +33,9 @@ class Viewer:
 
 
 def overview_page(snapshot: Snapshot, call: Call) -> Reply:
-    return html(snapshot, View("overview", overview(snapshot)))
+    return html(
+        snapshot, View("overview", overview(snapshot, call.parameters.get("q", "").strip(), call.page))
+    )
 
 
 def run_page(name: str, snapshot: Snapshot, call: Call) -> Reply:

@@ -1,28 +1,62 @@
-"""Every run of the knowledge base."""
+"""The runs of the knowledge base, a page at a time."""
 
+from pyoxigraph import NamedNode
+
+from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
 from lakb.queries.staleness import stale_notes
 from lakb.queries.worklist import WorklistReader
-from lakb.web.views.rows import Data, query_rows
+from lakb.redaction import words
+from lakb.web.views.rows import Data, Row, paginate, query_rows
 from lakb.web.views.runs import run_summary
 
+RUNS_A_PAGE = 48
 
-def overview(snapshot: Snapshot) -> Data:
-    """The live runs, with how many students need attention in each, and the finished runs."""
-    runs, lists = query_rows(snapshot, "compare-runs"), WorklistReader(snapshot)
-    high = {row["run"]: row["students"] for row in query_rows(snapshot, "page-high-risk")}
-    live = [
-        row
-        | {
-            "counts": lists.counts(row["run"]),
-            "high": high.get(row["run"], 0),
-            "summary": run_summary(snapshot, row["run"]),
-        }
-        for row in runs
-        if row["status"] == "live"
-    ]
+
+def overview(snapshot: Snapshot, text: str = "", page: int | None = None) -> Data:
+    """The live runs, with how many students need attention in each, and then the finished runs.
+
+    Args:
+        snapshot: The build.
+        text: Only runs whose id or course has each of its words, whatever their case and accents.
+        page: The page to show, from 1, or None for all runs.
+    """
+    live = set(snapshot.subjects(LAKB.status, LAKB.Live))
+    found = [run for run, node in snapshot.runs.items() if not text or _matches(snapshot, run, node, text)]
+    found.sort(key=lambda run: snapshot.runs[run] not in live)
+    shown = paginate(found, page, RUNS_A_PAGE)
+    live_count = sum(snapshot.runs[run] in live for run in found)
     return {
-        "live": live,
-        "stale": stale_notes(snapshot, snapshot.runs),
-        "finished": [row for row in runs if row["status"] != "live"],
+        "text": text,
+        "page": shown,
+        "searchable": page is not None and len(snapshot.runs) > 12,
+        "live_count": live_count,
+        "finished_count": len(found) - live_count,
+        "live": [_live(snapshot, run) for run in shown.rows if snapshot.runs[run] in live],
+        "finished": [_row(snapshot, run) for run in shown.rows if snapshot.runs[run] not in live],
+        "stale": stale_notes(snapshot, shown.rows),
     }
+
+
+def _matches(snapshot: Snapshot, run: str, node: NamedNode, text: str) -> bool:
+    names = " ".join(words(f"{run} {snapshot.text(node, LAKB.course)}"))
+    return all(word in names for word in words(text))
+
+
+def _row(snapshot: Snapshot, run: str) -> Row:
+    summary = run_summary(snapshot, run)
+    return {
+        "run": run,
+        "summary": summary,
+        "modality": snapshot.text(snapshot.runs[run], LAKB.modality),
+        "students": summary.students,
+        "median_events": summary.median_events,
+        "median_score": summary.median_score,
+        "passed": summary.passed_share,
+        "withdrew": summary.withdrawn_share,
+    }
+
+
+def _live(snapshot: Snapshot, run: str) -> Row:
+    high = query_rows(snapshot, "page-high-risk", run=run)[0]["students"]
+    return _row(snapshot, run) | {"counts": WorklistReader(snapshot, run).counts(run), "high": high}

@@ -48,13 +48,13 @@ def first_of_each(rows: Iterable[Row], column: str) -> list[Row]:
     return [group[0] for group in grouped(rows, column).values()]
 
 
-def paginate(rows: list[Any], number: int | None) -> Page:
+def paginate(rows: list[Any], number: int | None, size: int = PAGE_SIZE) -> Page:
     """Page `number` of the `rows`, from 1, or the last page if there are fewer. None puts all on one page."""
     if number is None:
         return Page(rows, 1, 1)
-    last = max(math.ceil(len(rows) / PAGE_SIZE), 1)
+    last = max(math.ceil(len(rows) / size), 1)
     number = min(number, last)
-    return Page(rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE], number, last)
+    return Page(rows[(number - 1) * size : number * size], number, last)
 
 
 def weekly_counts(text: str | None) -> list[int]:
