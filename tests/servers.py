@@ -4,13 +4,15 @@ import os
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
@@ -136,10 +138,48 @@ def recorder(*statuses):
         def log_message(self, *arguments):
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with in_thread(Handler) as port:
+        yield f"http://127.0.0.1:{port}/", requests
+
+
+@contextmanager
+def tls_proxy(port):
+    """A reverse proxy with TLS before the server on `port`: its URL, and a context that trusts its certificate."""
+    import trustme
+
+    class Handler(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            with closing(HTTPConnection("127.0.0.1", port)) as upstream:
+                upstream.request(
+                    self.command, self.path, body, {**self.headers, "X-Forwarded-Proto": "https"}
+                )
+                response = upstream.getresponse()
+                self.send_response_only(response.status)
+                for header in response.getheaders():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(response.read())
+
+        do_GET = do_POST = forward
+
+    authority = trustme.CA()
+    serving, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    authority.issue_cert("127.0.0.1").configure_cert(serving)
+    authority.configure_trust(trusting)
+    with in_thread(Handler, serving) as proxy_port:
+        yield f"https://127.0.0.1:{proxy_port}", trusting
+
+
+@contextmanager
+def in_thread(handler, tls=None):
+    """The port on which `handler` answers."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/", requests
+            yield server.server_port
         finally:
             server.shutdown()
 

@@ -75,7 +75,9 @@ class Accounts:
 
         def start(database: sqlite3.Connection) -> str:
             user = find(database)
-            end_session(database, replaced, self.server_token)
+            # A launch adds its run to those that are open, so the sessions of earlier launches stay.
+            if not user.launched:
+                end_session(database, replaced, self.server_token)
             return start_session(database, user, self.session_seconds, self.server_token)
 
         return await self._write(start)

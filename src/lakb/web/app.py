@@ -27,6 +27,7 @@ from lakb.web.accounts import Accounts
 from lakb.web.authentication import Authentication
 from lakb.web.calls import Call
 from lakb.web.jobs import Job
+from lakb.web.providers import LtiPlatform, OpenIdProvider
 from lakb.web.rendering import render_error
 from lakb.web.replies import HTML, RefusedError, Reply
 from lakb.web.routes import ROUTES
@@ -54,6 +55,8 @@ class Service:
     result_megabytes: float
     memory_megabytes: int
     session_hours: float
+    openid: OpenIdProvider | None = None
+    lti: LtiPlatform | None = None
 
 
 def application(folder: Folder, service: Service) -> Starlette:
@@ -62,11 +65,20 @@ def application(folder: Folder, service: Service) -> Starlette:
     handlers = _Handlers(folder, service, accounts)
     # Browsers send a host's cookies to all its ports, so each server on it names its own.
     sign_in = SignIn(accounts, f"lakb-{key_of([str(folder.path), service.pseudonymous])[:8]}")
+    # Authlib is slow to import, and a server with only tokens has no use for it.
+    if service.openid:
+        from lakb.web.openid import OpenIdSignIn
+
+        OpenIdSignIn(sign_in, service.openid).add_routes()
+    if service.lti:
+        from lakb.web.lti import LtiSignIn
+
+        LtiSignIn(sign_in, service.lti).add_routes()
     errors = (RefusedError, LakbError, ClientDisconnect, HTTPException)
     return Starlette(
         routes=[
             *(routing.Route(r.path, partial(handlers.respond, r), methods=r.methods) for r in ROUTES),
-            *sign_in.routes,
+            *sign_in.routes.values(),
             routing.Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
         ],
         middleware=[

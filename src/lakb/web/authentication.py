@@ -34,7 +34,8 @@ class Authentication:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *SECURITY_HEADERS]
+                own = dict(message["headers"])
+                message["headers"] = [*message["headers"], *(h for h in SECURITY_HEADERS if h[0] not in own)]
             await send(message)
 
         try:
@@ -49,7 +50,7 @@ class Authentication:
         path, accounts = request.scope["path"], self.sign_in.accounts
         if path not in self.sign_in.paths_for_other_sites and _is_forged(request):
             return PlainTextResponse("Other sites' pages may link here, and no more.\n", HTTPStatus.FORBIDDEN)
-        if path in self.sign_in.paths:
+        if path in self.sign_in.routes:
             return None
         if path == "/" and "token" in request.query_params:
             return await self.sign_in.with_token(request, request.query_params["token"])

@@ -46,10 +46,13 @@ def render_error(title: str, message: str) -> str:
     return _render("error.html", title=title, message=message)
 
 
-def render_sign_in(message: str | None, provider: bool = False) -> str:
-    """The sign-in page, with any `message` about what went wrong, and a link to the identity `provider` if any."""
+def render_sign_in(message: str | None, provider: bool = False, launch: str | None = None) -> str:
+    """The sign-in page, with any `message` about what went wrong, and a link to the identity `provider` if any.
+
+    With `launch`, the page only links to that address, in a new window.
+    """
     style = STYLESHEET.read_text(encoding="utf-8")
-    return _render("sign-in.html", message=message, provider=provider, style=style)
+    return _render("sign-in.html", message=message, provider=provider, launch=launch, style=style)
 
 
 def figure(value: Any, largest: float | None = None) -> str:

@@ -1,7 +1,7 @@
 """The addresses at which a browser starts and ends a session. They give nothing from the knowledge base."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
 from starlette.requests import Request
@@ -27,15 +27,22 @@ class SignIn:
 
     def __init__(self, accounts: Accounts, cookie: str) -> None:
         self.accounts, self.cookie = accounts, cookie
-        self.routes = [
-            Route("/sign-in", self._form, methods=["GET", "POST"]),
-            Route("/sign-out", self._sign_out, methods=["POST"]),
-        ]
+        self.routes: dict[str, Route] = {}
         self.paths_for_other_sites: set[str] = set()
+        self.add("/sign-in", self._form, ["GET", "POST"])
+        self.add("/sign-out", self._sign_out, ["POST"])
 
-    @property
-    def paths(self) -> set[str]:
-        return {route.path for route in self.routes}
+    def add(
+        self,
+        path: str,
+        handler: Callable[[Request], Awaitable[Response]],
+        methods: list[str],
+        for_other_sites: bool = False,
+    ) -> None:
+        """Have `handler` answer these `methods` at `path` with no user and, if `for_other_sites`, from any page."""
+        self.routes[path] = Route(path, handler, methods=methods)
+        if for_other_sites:
+            self.paths_for_other_sites.add(path)
 
     def secret_in(self, request: Request) -> str:
         return request.cookies.get(self.cookie, "")
@@ -46,7 +53,7 @@ class SignIn:
             challenge = {"WWW-Authenticate": 'Basic realm="lakb", charset="UTF-8"'}
             return PlainTextResponse(TOKEN_NEEDED, HTTPStatus.UNAUTHORIZED, challenge)
         # Asked for Basic, a browser would show its own dialog, and keep the password after a sign-out.
-        return HTMLResponse(render_sign_in(message), HTTPStatus.UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})
+        return HTMLResponse(self._page(message), HTTPStatus.UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})
 
     async def with_token(self, request: Request, token: str) -> Response:
         """Start a session for the holder of a `token`."""
@@ -62,17 +69,26 @@ class SignIn:
         return await self.welcome(request, find)
 
     async def welcome(
-        self, request: Request, find: Callable[[sqlite3.Connection], User], target: str = "/"
+        self,
+        request: Request,
+        find: Callable[[sqlite3.Connection], User],
+        target: str = "/",
+        secure: bool = False,
     ) -> Response:
-        """Start a session for the user that `find` gives, and send the browser to the path `target`."""
+        """Start a session for the user that `find` gives, and send the browser to the path `target`.
+
+        The cookie is kept to https if the request came that way, or is known to be `secure`.
+        """
         secret = await self.accounts.sign_in(find, replaced=self.secret_in(request))
         response = RedirectResponse(target, HTTPStatus.SEE_OTHER)
-        response.set_cookie(self.cookie, secret, httponly=True, secure=request.url.scheme == "https")
+        response.set_cookie(
+            self.cookie, secret, httponly=True, secure=secure or request.url.scheme == "https"
+        )
         return response
 
     async def _form(self, request: Request) -> Response:
         if request.method != "POST":
-            return HTMLResponse(render_sign_in(None))
+            return HTMLResponse(self._page(None))
         return await self.with_token(request, dict(decoded_pairs(await request.body())).get("token", ""))
 
     async def _sign_out(self, request: Request) -> Response:
@@ -81,3 +97,6 @@ class SignIn:
         response = RedirectResponse("/sign-in", HTTPStatus.SEE_OTHER)
         response.delete_cookie(self.cookie)
         return response
+
+    def _page(self, message: str | None) -> str:
+        return render_sign_in(message, provider="/oidc/login" in self.routes)
