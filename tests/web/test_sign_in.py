@@ -181,14 +181,14 @@ def test_the_trail_says_who_saw_whom(world, browser, add, cli):
     statuses = [browser.get("/student", params={"id": id_}).status_code for id_ in (own, other)]
     assert statuses == [200, 404]
     browser.get("/queries/runs")
-    browser.get("/queries/risk.csv")
+    browser.get("/queries/risk.csv", params={"run": STAT})
 
     def audit(*options):
         rows = json.loads(cli("audit", *options, "--format", "json", kb=world.kb).stdout)
-        return [(row["run"], row["student"], row["what"]) for row in rows if row["user"] == "TUTOR-2"]
+        return [(row["run"], row["student"], row["what"]) for row in rows if row["run"] == STAT]
 
     assert audit("--user", "tutor-2") == [(STAT, own, "profile"), (STAT, None, "query risk")]
-    assert audit("--student", own) == audit()
+    assert audit("--student", own, "--user", "tutor-2") == audit("--user", "tutor-2")
     assert (STAT, own, "profile") not in audit("--student", other)
     assert audit("--user", "someone else") == []
     held = json.loads(cli("export", "--student", own, kb=world.kb).stdout)
@@ -248,7 +248,7 @@ def test_openid_connect_refuses_a_bad_id_token(world, browser, add, monkeypatch,
         with pytest.MonkeyPatch.context() as patch:
             if fault == "expired":
                 patch.setattr(time, "time", lambda: 1_700_000_000)
-            return application(environ, start_response)
+            return list(application(environ, start_response))
 
     monkeypatch.setattr(world.provider.app, "wsgi_app", altered)
     response = browser.get(callback)
