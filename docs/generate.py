@@ -20,6 +20,11 @@ from lakb.settings.reading import ColumnMap, Reading
 from lakb.settings.section import Section
 
 FOLDER = Path(__file__).parent / "reference"
+METHODS = [
+    name
+    for name, member in vars(KnowledgeBase).items()
+    if inspect.isfunction(member) and not name.startswith("_") and name not in ("now", "find")
+]
 NOTICE = "<!-- Written by docs/generate.py. Change the source, and run that. -->"
 
 
@@ -46,7 +51,10 @@ def commands():
     )
     for name in main.list_commands(root):
         yield f"## {name}"
-        yield f"```text\n{click.Context(main.get_command(root, name), root, name).get_help()}\n```"
+        command = main.get_command(root, name)
+        context = click.Context(command, root, name)
+        inner = [click.Context(sub, context, word) for word, sub in getattr(command, "commands", {}).items()]
+        yield from (f"```text\n{each.get_help()}\n```" for each in (context, *inner))
 
 
 def fields(section):
@@ -118,7 +126,7 @@ def python():
     for function in filter(inspect.isfunction, members):
         yield from described("lakb.", function)
     yield from ("## KnowledgeBase", inspect.getdoc(KnowledgeBase))
-    for name in ("query", "rows", "profile", "diff", "validate", "export", "to_rdflib", "to_networkx"):
+    for name in METHODS:
         yield from described("kb.", getattr(KnowledgeBase, name))
     yield "## Errors"
     yield table(

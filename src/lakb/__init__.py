@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from datetime import date
     from os import PathLike
 
+    import pandas
+
     from lakb.queries import KnowledgeBase
     from lakb.recording.resolver import Recorded
 
@@ -23,8 +25,10 @@ __all__ = [
     "NonConformingError",
     "RunsHeldError",
     "build",
+    "evaluate",
     "forget",
     "open",
+    "read_records",
     "record",
     "record_from",
     "undo",
@@ -80,6 +84,75 @@ def open(kb: Place | None = None) -> KnowledgeBase:
     from lakb.queries import KnowledgeBase
 
     return KnowledgeBase(Folder.at(kb))
+
+
+def read_records(
+    sources: Place | Iterable[Place] = (),
+    kb: Place | None = None,
+    *,
+    as_of: date | str | None = None,
+    config: Place | None = None,
+    **settings: Any,
+) -> dict[str, pandas.DataFrame]:
+    """The cleaned records as the miners see them: merged, cut at the date, and without anyone who was forgotten.
+
+    The frames are `runs`, `enrolments`, `resources`, `events`, `assessments`, `submissions`, `deadlines`,
+    `posts` and `sessions`. Nothing is built.
+
+    Args:
+        sources: Files, folders, zips or URLs. With none, the last build's sources, date and settings are used.
+        kb: The knowledge base's folder, which need not exist if sources are given.
+        as_of: The last day that counts, or "today", which is the default.
+        config: The settings file. The default is `./lakb.toml`, if there is one.
+        settings: Any setting, by its name, such as `runs=["HIST101-2025-09"]`.
+    """
+    from lakb.kb.folder import Folder
+    from lakb.pipeline.request import request_for
+    from lakb.project.record_frames import record_frames
+
+    folder = Folder.at(kb)
+    frames = record_frames(folder, request_for(folder, sources, as_of, config, settings))
+    return {name: rows.to_pandas() for name, rows in frames.items()}
+
+
+def evaluate(
+    sources: Place | Iterable[Place] = (),
+    kb: Place | None = None,
+    *,
+    days: Iterable[int] = (28, 56, 112),
+    since: date | str | None = None,
+    as_of: date | str | None = None,
+    config: Place | None = None,
+    progress: Callable[[str], None] = lambda stage: None,
+    **settings: Any,
+) -> dict[str, pandas.DataFrame]:
+    """Back-test the worklist and the predictions. Gives the tables of `lakb evaluate`, and its notes as warnings.
+
+    Args:
+        sources: Files, folders, zips or URLs. With none, the last build's sources, date and settings are used.
+        kb: The knowledge base's folder. It is not changed, and need not exist if sources are given.
+        days: The course days on which to predict.
+        since: Test the runs that started from this day. The default is the latest term.
+        as_of: The last day that counts, or "today", which is the default.
+        config: The settings file. The default is `./lakb.toml`, if there is one.
+        progress: Called with the name of each stage as it starts.
+        settings: Any setting, by its name. These override the file's.
+    """
+    import warnings
+    from dataclasses import asdict
+
+    import pandas
+
+    from lakb import evaluation
+    from lakb.kb.folder import Folder
+    from lakb.pipeline.request import request_for
+
+    folder, tested, first = Folder.at(kb), evaluation.checked_days(days), evaluation.checked_date(since)
+    with evaluation.reading(folder, request_for(folder, sources, as_of, config, settings)) as past:
+        tables = asdict(evaluation.evaluate(past, tested, first, progress))
+    for note in tables.pop("notes"):
+        warnings.warn(note, stacklevel=2)
+    return {name: pandas.DataFrame(rows) for name, rows in tables.items()}
 
 
 def record(

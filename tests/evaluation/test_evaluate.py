@@ -141,7 +141,12 @@ def test_the_list_is_that_of_a_build_on_the_day_even_with_no_model(cli, tmp_path
     assert len(kb.rows("worklist")) == 2
     assert lists() == [["build", 11, 1, 2, 2], ["clicks", 11, 1, 3, 2], ["inactivity", 11, 1, 3, 2]]
     lakb.forget(classroom.ABSENT, tmp_path / "kb")
-    assert lists()[0] == ["build", 10, 1, 1, 1]
+    with pytest.warns(UserWarning, match="too few students"):
+        tables = lakb.evaluate(kb=tmp_path / "kb", days=[40], as_of=LATER)
+    assert tables["lists"][["order", "students", "auc", "found"]].values.tolist()[0] == ["build", 10, 1, 1]
+    assert classroom.ABSENT not in set(lakb.read_records(kb=tmp_path / "kb")["enrolments"]["person"])
+    with pytest.raises(lakb.LakbError, match="list of course days"):
+        lakb.evaluate(kb=tmp_path / "kb", days=28)
 
 
 def test_the_auc_of_an_order_is_taken_within_runs():

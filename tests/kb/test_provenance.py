@@ -7,6 +7,7 @@ import pytest
 from classroom import QUIET, STEADY, day, rebuild
 from pyoxigraph import RdfFormat, Store
 
+from lakb import LakbError
 from lakb.ontology.terms import PREFIXES
 
 
@@ -53,6 +54,25 @@ def test_two_nights_merge_with_one_time_and_agent_for_each_activity(nights):
     assert counts == [[2, 2], [3, 3]]
     datasets = "SELECT DISTINCT ?data ?build { ?data a dcat:Dataset ; prov:wasGeneratedBy ?build }"
     assert len({row["data"] for row in store.query(datasets, prefixes=PREFIXES)}) == 2
+
+
+def test_a_named_graph_keeps_one_exports_figures_apart(nights):
+    nights[0].export(stream := io.BytesIO(), "trig", named_graph=True)
+    (store := Store()).load(stream.getvalue(), RdfFormat.TRIG)
+    query = """SELECT ?day (COUNT(*) AS ?people) {
+        GRAPH ?night { ?night prov:wasGeneratedBy/lakb:asOf ?day . ?person a schema:Person } } GROUP BY ?day"""
+    assert [[term.value for term in row] for row in store.query(query, prefixes=PREFIXES)] == [
+        [str(day(42)), "12"]
+    ]
+    with pytest.raises(LakbError, match="no named graphs"):
+        nights[0].export(io.BytesIO(), "turtle", named_graph=True)
+
+
+def test_the_history_has_each_night(nights):
+    history = nights[0].history(student=QUIET)
+    assert history["as_of"].dt.date.tolist() == [day(40), day(42)]
+    assert set(history["student"]) == {QUIET}
+    assert history["rank"].tolist()[-1] == nights[0].rows("ranking", student=QUIET)[0]["rank"]
 
 
 def test_a_forced_build_of_the_same_inputs_changes_no_triple(nights):

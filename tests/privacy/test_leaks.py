@@ -5,9 +5,11 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import unquote
 
 import classroom
+import polars as pl
 import pytest
 from classroom import QUIET, STEADY, day, rebuild
 from privacy_search import traces
@@ -69,16 +71,29 @@ def exported(kb, form="ntriples", **options):
     return unquote(stream.getvalue().decode())
 
 
+def as_tables(kb, form="csv", **options):
+    """The names and the content of an export's files, as text."""
+    kb.export(folder := kb.folder.path.parent / "tables", form, **options)
+    read = {".parquet": lambda file: pl.read_parquet(file).write_csv()}
+    texts = (file.name + read.get(file.suffix, Path.read_text)(file) for file in folder.iterdir())
+    return unquote("\n".join(texts))
+
+
 def test_planted_identifiers_neither_leave_nor_outlive_an_erasure(tmp_path):
     kb = classroom.build(
         tmp_path, planted_class(), only=["engagement", "network", "pathways", "habits"], minimum_group=3
     )
     assert all(needle.lower() in exported(kb, identified=True).lower() for needle in NEEDLES)
+    assert all(needle.lower() in as_tables(kb, identified=True).lower() for needle in NEEDLES)
     leaving = [
         exported(kb),
         exported(kb, aggregate=True),
         exported(kb, run="R1"),
         exported(kb, "gexf"),
+        # These go into the folder that held the identified tables.
+        as_tables(kb, "parquet"),
+        as_tables(kb, aggregate=True),
+        as_tables(kb, run="R1"),
         report(kb.folder, "R1", pseudonymous=True),
     ]
     assert [needle for text in leaving for needle in NEEDLES if needle.lower() in text.lower()] == []
@@ -124,6 +139,7 @@ def test_the_names_of_what_few_used_stay_out_of_exports_and_stay_for_tutors(tmp_
     default, identified = exported(kb), exported(kb, identified=True)
     assert [text in default for text in ("Week 1", "Ann's", "sick-note")] == [True, False, False]
     assert "Ann's resit" in identified
+    assert [text in as_tables(kb) for text in ("Week 1", "Ann's", "sick-note")] == [True, False, False]
 
 
 @pytest.mark.parametrize("allowed", [False, True])
@@ -143,7 +159,8 @@ def test_an_aggregate_export_has_rules_only_on_attributes_that_are_marked(tmp_pa
     kb = classroom.build(tmp_path, content, only=["associations"], rules=[rule] * allowed)
     assert "disability=Y" in str(kb.rows("association-rules"))
     assert ("disability" in exported(kb, aggregate=True)) == allowed
-    assert "disability=" not in exported(kb)
+    assert ("disability" in as_tables(kb, aggregate=True)) == allowed
+    assert "disability=" not in exported(kb) + as_tables(kb)
 
 
 def test_a_file_being_written_has_no_name_until_it_is_whole(tmp_path):

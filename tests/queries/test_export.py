@@ -12,6 +12,7 @@ from pyoxigraph import RdfFormat, Store
 import lakb
 from lakb.demo import ATTRIBUTES, generate
 from lakb.ontology.terms import PREFIXES
+from lakb.queries.tables import tables_in
 
 PRIVATE_RULE = """
 @prefix lakb: <https://w3id.org/lakb#> . @prefix sh: <http://www.w3.org/ns/shacl#> .
@@ -27,6 +28,10 @@ PRIVATE_RULE = """
 def exported(kb, **options):
     kb.export(stream := io.BytesIO(), "ntriples", **options)
     return stream.getvalue().decode()
+
+
+def as_tables(kb, scope):
+    return "".join(rows.write_csv() for rows in tables_in(kb, None, scope).values())
 
 
 def ask(text, query):
@@ -46,6 +51,8 @@ def test_a_default_export_holds_no_id_name_or_attribute(demo_kb):
     assert words.isdisjoint({*people["study_mode"], *people["region"], *people["age_band"]})
     assert "/attribute#" not in text
     assert "#risk>" in text
+    cells = set(re.findall(r"[\w-]+", as_tables(demo_kb, "pseudonymous")))
+    assert cells.isdisjoint([*people["person"], *people["region"], *people["tutor"], "name"])
     assert set(people["person"]) <= set(re.findall(r"[\w-]+", exported(demo_kb, identified=True)))
 
 
@@ -56,6 +63,10 @@ def test_notes_and_what_a_users_rule_derives_stay_out_of_a_default_export(tmp_pa
     assert "Town of" in kb.rows("actions", student=classroom.STEADY[0])[0]["reason"]
     assert "Town" not in exported(kb)
     assert "example.org" not in exported(kb)
+    assert "Town" not in as_tables(kb, "pseudonymous")
+    assert "Town gossip" in as_tables(kb, "identified")
+    rebuild(kb.folder.path)
+    assert "/log/" not in exported(kb)
 
 
 def test_a_rank_in_a_default_export_does_not_betray_a_private_rule(tmp_path):
@@ -77,6 +88,7 @@ def test_an_aggregate_export_holds_no_median_or_resource_of_one_student(tmp_path
     for secret in ('"23.5"', "medical-extension"):
         assert secret in exported(kb, identified=True)
         assert secret not in exported(kb, aggregate=True)
+        assert secret.strip('"') not in as_tables(kb, "aggregate")
     assert ask(exported(kb, aggregate=True), "SELECT ?n { ?run lakb:medianEvents ?n }") == [["21"]]
 
 
@@ -84,6 +96,7 @@ def test_an_aggregate_export_holds_no_individual_and_no_small_group(demo_kb):
     text = exported(demo_kb, aggregate=True)
     pseudonyms = {row["p"][-20:] for row in demo_kb.rows("SELECT ?p { ?p lakb:personId [] }")}
     assert pseudonyms.isdisjoint(re.findall(r"[0-9a-f]{20}", text))
+    assert pseudonyms.isdisjoint(re.findall(r"[0-9a-f]{20}", as_tables(demo_kb, "aggregate")))
     sizes = [int(size) for (size,) in ask(text, "SELECT ?n { ?group lakb:groupSize ?n }")]
     assert min(sizes) >= 10 > min(row["n"] for row in demo_kb.rows("SELECT ?n { ?group lakb:groupSize ?n }"))
 

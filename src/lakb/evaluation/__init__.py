@@ -1,10 +1,11 @@
 """Back-tests of the predictions on finished runs, beside baselines. See docs/evaluate.md."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,13 +19,13 @@ from lakb.evaluation.past import Past
 from lakb.kb.folder import Folder
 from lakb.mining.learning_graph.metrics import NO_EXTRA, has_torch
 from lakb.pipeline.build import build_folder
-from lakb.pipeline.last_build import last_build
+from lakb.pipeline.reading import read_without_building
 from lakb.pipeline.request import Request
 from lakb.queries import KnowledgeBase
-from lakb.sources import read_sources
 from lakb.sources.files import find_files as find_files
 
 DAYS = (28, 56, 112)
+LAST_DAY = 3650
 NOT_FORWARD = (
     "Day {}: no run with outcomes had ended by then, so no build had a model of outcomes. The cross-validated "
     "figures only suggest what a later term may get, and that flatters the models: they never meet a new term."
@@ -46,15 +47,26 @@ class Evaluation:
     notes: list[str] = field(default_factory=list)
 
 
+def checked_days(days: Iterable[int]) -> list[int]:
+    listed = list(days) if isinstance(days, Iterable) else []
+    if not listed or not all(isinstance(day, Integral) and 0 <= day <= LAST_DAY for day in listed):
+        raise LakbError(f"days must be a list of course days from 0 to {LAST_DAY}, and {days!r} is not.")
+    return list(map(int, listed))
+
+
+def checked_date(since: date | str | None) -> date | None:
+    try:
+        return None if since is None else date.fromisoformat(str(since)[:10])
+    except ValueError:
+        raise LakbError(f"since must be a date, written as YYYY-MM-DD, and {since!r} is not.") from None
+
+
 @contextmanager
 def reading(folder: Folder, request: Request) -> Iterator[Past]:
     """The request's runs, less anyone whom the knowledge base in `folder` has forgotten."""
     erasures = Erasures.if_any(folder)
     with TemporaryDirectory() as scratch, threadpool_limits(1):
-        files = request.files_without_building(Path(scratch), erasures.among)
-        catalogue = read_sources(
-            files, request.settings, Path(scratch, "records"), erasures.among, last=last_build(folder)
-        )
+        catalogue = read_without_building(folder, request, Path(scratch))
         yield Past.of(
             catalogue,
             request.as_of,

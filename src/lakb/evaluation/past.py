@@ -31,9 +31,7 @@ class Dated:
     @classmethod
     def of(cls, run: Run) -> "Dated":
         passed = run.students["outcome"].is_in(["pass", "distinction"]).any()
-        return cls(
-            Outline(run.id, run.course, run.live, run.day), run.start, run.modality, run.dated and passed
-        )
+        return cls(Outline.of(run), run.start, run.modality, run.dated and passed)
 
     def on(self, day: int) -> date:
         return self.start + timedelta(days=day)

@@ -45,7 +45,20 @@ def exported(
     run: str | None = None,
     casework: Iterable[Quad] = (),
 ) -> pl.DataFrame:
-    """A build's triples for an export.
+    """What `permitted` gives for the same arguments, with its alignments and a description of itself."""
+    base = manifest["base_iri"]
+    chosen = (
+        with_alignments(permitted(folder, manifest, scope, run, casework))
+        .sort("s", P != TYPE, "p", "o")
+        .filter(pl.struct(pl.all()).rle_id().diff().ne_missing(0))
+    )
+    return together([_description(chosen, base, manifest["as_of"], scope), chosen])
+
+
+def permitted(
+    folder: Folder, manifest: dict[str, Any], scope: str, run: str | None, casework: Iterable[Quad]
+) -> pl.DataFrame:
+    """The triples of a build that may leave it, in any format. A triple may come twice.
 
     Args:
         folder: The knowledge base.
@@ -76,21 +89,24 @@ def exported(
     if scope != "identified":
         withheld = Withheld.from_exports(scan(build / "facts.parquet"), base)
         triples = redact(triples.collect(), withheld, base, folder.key(), keep=[str(LAKB.personId)]).lazy()
-    chosen = (
-        with_alignments(triples.collect())
-        .sort("s", P != TYPE, "p", "o")
-        .filter(pl.struct(pl.all()).rle_id().diff().ne_missing(0))
-    )
-    return together([_description(chosen, base, manifest["as_of"], scope), chosen])
+    return triples.collect()
 
 
-def write_export(triples: pl.DataFrame, stream: IO[bytes], form: RdfFormat) -> None:
+def write_export(
+    triples: pl.DataFrame, stream: IO[bytes], form: RdfFormat, named_graph: bool = False
+) -> None:
+    """With `named_graph`, the triples go into a graph that has the IRI of the export's own description."""
     parts = map(ntriples, triples.iter_slices(200_000))
-    if form in (RdfFormat.N_TRIPLES, RdfFormat.N_QUADS):
+    if form in (RdfFormat.N_TRIPLES, RdfFormat.N_QUADS) and not named_graph:
         stream.writelines(map(str.encode, parts))
-    else:
-        quads = chain.from_iterable(parse(part, RdfFormat.N_TRIPLES, lenient=True) for part in parts)
-        serialize(quads, stream, form, prefixes=PREFIXES)
+        return
+    quads: Iterable[Quad] = chain.from_iterable(
+        parse(part, RdfFormat.N_TRIPLES, lenient=True) for part in parts
+    )
+    if named_graph:
+        graph = NamedNode(triples["s"][0][1:-1])
+        quads = (Quad(quad.subject, quad.predicate, quad.object, graph) for quad in quads)
+    serialize(quads, stream, form, prefixes=PREFIXES)
 
 
 def _allowed(ontology: Ontology, scope: str) -> set[str]:

@@ -61,17 +61,19 @@ class KnowledgeBase:
     def query(self, query: str | os.PathLike[str], /, **parameters: Any) -> pandas.DataFrame:
         """Run a named query, a `.rq` file or SPARQL text. A CONSTRUCT gives a row for each triple.
 
+        Dates and times are `datetime64`, and times that have a zone are in UTC.
+
         Args:
             query: The name, the path or the text.
             parameters: A value for any of the query's parameters or, if it declares none, of its variables.
         """
-        import pandas
+        from lakb.queries.frames import data_frame
 
         columns, rows = tabulated(self.now().solve(self.find(query), parameters))
-        return pandas.DataFrame([list(map(value_of, row)) for row in rows], columns=columns)
+        return data_frame(columns, [list(map(value_of, row)) for row in rows])
 
     def rows(self, query: str | os.PathLike[str], /, **parameters: Any) -> list[dict[str, Any]]:
-        """As `query`, but a list of dicts, and without loading pandas."""
+        """As `query`, but a list of dicts with dates as `datetime.date`, and without loading pandas."""
         return self.now().rows(self.find(query), **parameters)
 
     def profile(self, student: str, run: str | None = None) -> dict[str, Any]:
@@ -114,20 +116,47 @@ class KnowledgeBase:
         run: str | None = None,
         identified: bool = False,
         aggregate: bool = False,
+        named_graph: bool = False,
     ) -> None:
-        """Write linked data, or the forum network. By default people go by pseudonyms.
+        """Write linked data, tables, or the forum network. By default people go by pseudonyms.
 
         Args:
-            target: A path or a binary stream.
-            format: turtle, ntriples, nquads, trig, jsonld, rdfxml or, for the network, gexf. The default goes by
-                the path's suffix, and is otherwise turtle.
+            target: A path or a binary stream. For tables, a folder.
+            format: turtle, ntriples, nquads, trig, jsonld or rdfxml; csv or parquet, for tables; or gexf, for
+                the network. The default goes by the path's suffix, and is otherwise turtle.
             run: Only this run.
             identified: Write everything, and not only what the ontology marks as shareable.
             aggregate: Leave out individuals, and groups below the minimum size.
+            named_graph: Put the triples in a graph of their own, so that one store can hold several nights.
         """
         from lakb.queries.export import export, scope_of
 
-        export(self, target, format, run, scope_of(identified, aggregate))
+        export(self, target, format, run, scope_of(identified, aggregate), named_graph)
+
+    def tables(self, run: str | None = None, identified: bool = True) -> dict[str, pandas.DataFrame]:
+        """The findings as data frames by name, as `lakb export --format parquet` writes them.
+
+        Args:
+            run: Only this run's.
+            identified: Hold everything, as a query would. Otherwise they are those of the default export.
+        """
+        from lakb.queries.export import scope_of
+        from lakb.queries.tables import tables_in
+
+        return {
+            name: rows.to_pandas() for name, rows in tables_in(self, run, scope_of(identified, False)).items()
+        }
+
+    def history(self, run: str | None = None, student: str | None = None) -> pandas.DataFrame:
+        """Each current student's rank, risk and rules on each date that has been built, up to this build's.
+
+        Args:
+            run: Only this run.
+            student: Only this student.
+        """
+        from lakb.queries.history import history_of
+
+        return history_of(self, run, None if student is None else str(student)).to_pandas()
 
     def to_rdflib(self, run: str | None = None, identified: bool = True) -> rdflib.Graph:
         """The graph, in memory.
