@@ -87,6 +87,10 @@ def test_findings_lead_to_the_current_files(nights):
         "enrolments.csv",
         "events.csv",
     }
+    (store := Store()).load("\n".join(nights[2]), RdfFormat.N_TRIPLES)
+    untraced = """ASK { ?e lakb:activeDays ?days
+        MINUS { ?e prov:wasInfluencedBy/prov:used/prov:wasDerivedFrom/lakb:sha256 ?hash } }"""
+    assert not store.query(untraced, prefixes=PREFIXES)
     assert "events.csv" in kb.rows("provenance", run="R1", property="active days")[0]["sources"]
 
 

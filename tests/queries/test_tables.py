@@ -18,7 +18,7 @@ AWKWARD = '=HYPERLINK("x")\n\\ é, \t\x7f'
 @pytest.fixture(scope="module")
 def kb(tmp_path_factory):
     content = classroom.tables()
-    content["enrolments"][0] |= {"code": "007", "Run": "mine"}
+    content["enrolments"][0] |= {"code": "007", "as_of": "mine"}
     content["assessments"] = [{"run": "R1", "assessment": "a/1 é", "title": AWKWARD + ".", "due": day(20)}]
     content["submissions"] = [
         {"run": "R1", "person": who, "assessment": "a/1 é", "submitted": day(15 + n), "score": 10 * n}
@@ -39,7 +39,7 @@ def test_the_table_of_marks_is_the_named_query_with_real_types(kb, tmp_path):
     }
     enrolments = pl.read_parquet(tmp_path / "enrolment.parquet")
     assert enrolments.filter(student=STEADY[0]).select(
-        "run", "attr_Run", "attr_code", "has_withdrawn"
+        "run", "attr_as_of", "attr_code", "has_withdrawn"
     ).rows() == [("R1", "mine", "007", False)]
     assert pl.read_parquet(tmp_path / "assessment.parquet")["title"].to_list() == [AWKWARD + "."]
 

@@ -3,9 +3,11 @@
 import polars as pl
 from pyoxigraph import Quad
 
-from lakb.kb.owl_rl import Reasoner
-from lakb.kb.triples import frame_of
+from lakb.kb.owl_rl import TYPE, Reasoner
+from lakb.kb.triples import O, P, frame_of
+from lakb.kb.writer import BACKBONE
 from lakb.ontology import HOME, Ontology, parse_turtle
+from lakb.ontology.terms import LAKB, PROV
 
 
 def alignment_axioms() -> list[Quad]:
@@ -19,4 +21,18 @@ def with_alignments(triples: pl.DataFrame) -> pl.DataFrame:
     stated = pl.concat([triples, frame_of(axioms)])
     reasoner = Reasoner(Ontology(axioms, [], {}))
     reasoner.tell(stated.lazy())
-    return pl.concat([stated, reasoner.infer()])
+    return pl.concat([stated, reasoner.infer(), _influences(triples)])
+
+
+def _influences(triples: pl.DataFrame) -> pl.DataFrame:
+    """Each enrolment, resource and assessment is influenced by the miners' runs that assert its properties."""
+    graph = triples.lazy()
+    runs = graph.filter(p=str(LAKB.inRun)).select("s", run="o")
+    asserted = graph.filter(p=str(LAKB.asserts)).join(runs, on="s").select("run", p="o", mining="s")
+    things = (
+        graph.filter(P == TYPE, O.is_in([str(LAKB[name]) for name in BACKBONE]))
+        .select("s")
+        .join(runs, on="s")
+    )
+    pairs = graph.join(things, on="s").join(asserted, on=["run", "p"]).select("s", o="mining").unique()
+    return pairs.select("s", p=pl.lit(str(PROV.wasInfluencedBy)), o="o").collect(engine="streaming")

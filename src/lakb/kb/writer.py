@@ -105,7 +105,9 @@ class Writer:
     def _implied(self, table: Table, institution: bool, mined: bool) -> Iterator[tuple[NamedNode, pl.Expr]]:
         """What each subject gets without a column for it: its class, its place and its origin."""
         if mined and table.of in BACKBONE:
-            yield PROV.wasInfluencedBy, pl.lit(GENERATOR)
+            # For the others it follows from `lakb:asserts`, and would be an eighth of the graph.
+            if table.of == "CourseRun":
+                yield PROV.wasInfluencedBy, pl.lit(GENERATOR)
             return
         if table.adds:
             return

@@ -63,7 +63,7 @@ class FactsFile:
             if isinstance(outcome, Skipped):
                 self.skipped[run, miner] = outcome
             else:
-                batches[miner, *self._batch_of(run)].append(Item(run, self._contents[run], outcome))
+                batches[miner, *self._batch_of(run)].append(Item(run, self._content(run, miner), outcome))
         for place, items in batches.items():
             miner = place[0]
             batch = Batch(items, self._miners.get(miner), [] if miner else self._named_resources)
@@ -82,7 +82,7 @@ class FactsFile:
         described = [*self._descriptions(held), *self._across_runs(minings)]
         for (run, name), skipped in self.skipped.items():
             if run not in held:
-                miner, content = self._miners[name], self._contents[run]
+                miner, content = self._miners[name], self._content(run, name)
                 minings[run, name] = iri = miner.mining_node(run, content, skipped)
                 described += miner.describe_mining(iri, run, content, skipped)
         frames = [frame_of(described).unique(maintain_order=True).lazy(), self._times(minings), *carried_over]
@@ -117,6 +117,16 @@ class FactsFile:
     def _build(self) -> NamedNode:
         return NamedNode(f"{self.writer.names.base}build/{self.writer.names.tag(self.inputs)}")
 
+    @cached_property
+    def _weekly(self) -> set[str]:
+        return {miner.name for miner in self.miners if miner.weekly}
+
+    def _content(self, run: str | None, miner: str) -> str:
+        """The key of the records that a miner saw."""
+        if run is not None and miner in self._weekly:
+            return self.institution.surveyed[run].weekly_content
+        return self._contents[run]
+
     def _batch_of(self, run: str | None) -> tuple[bool, int]:
         """Finished runs are kept apart from live ones, and stay together until the number of runs doubles."""
         surveyed = self.institution.surveyed
@@ -145,8 +155,8 @@ class FactsFile:
         collection = provenance.records_node(names, None, self._contents[None])
         yield collection, RDF.type, PROV.Collection
         for run, tallies in files.items():
-            if run not in held:
-                records = provenance.records_node(names, run, self._contents[run])
+            for content in () if run in held else sorted({self._content(run, m) for m in self._miners}):
+                records = provenance.records_node(names, run, content)
                 yield from provenance.describe_records(names, records, (tally.digest for tally in tallies))
                 yield collection, PROV.hadMember, records
         for miner in self._miners.values():
