@@ -44,7 +44,7 @@ def tables_of(triples: pl.DataFrame, ontology: Ontology, base: str, as_of: date)
     cells = _cells(pl.concat([facts, _defined_classes(data, members)]), triples, keys, base)
     by_class = cells.partition_by("class", as_dict=True)
     repeatable = {TYPE, *map(str, ontology.subjects(LAKB.repeatable))}
-    tables = {}
+    tables: dict[str, pl.DataFrame] = {}
     for (kind,), things in members.partition_by("class", as_dict=True).items():
         name = _snake_case(local_name(str(kind)[1:-1]))
         rows = keys.join(things, on="s", how="semi").sort("run", "student", "id")
