@@ -42,7 +42,7 @@ def run_of(thread, person):
 
 def ours(run, **options):
     started = time.process_time()
-    findings = network.mine(run, Context(Settings(), network.Options(**options)))
+    findings = network.mine(run, Context(Settings(), network.Options(**options), {"activityWord": []}))
     seconds = time.process_time() - started
     whole = next(table.rows for table in findings.tables if table.of == "ForumNetwork").row(0, named=True)
     return findings.handover["people"], whole, seconds

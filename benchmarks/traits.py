@@ -4,6 +4,7 @@ Run it with one thread (OMP_NUM_THREADS=1). With LAKB_TEST_DATA set, it also min
 """
 
 import os
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -16,19 +17,23 @@ from sklearn.metrics import adjusted_rand_score
 
 from lakb.demo import generate
 from lakb.mining import network, traits
-from lakb.mining.miner import Context, UnsupportedError
+from lakb.mining.miner import UnsupportedError
 from lakb.mining.traits.components import principal_components
+from lakb.mining.weeks import whole_weeks
 from lakb.settings import Settings
 from lakb.sources import read_sources
 from lakb.sources.files import find_files
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from factories import context
 
 PLANTED = {"networkPosition": "network", "academicPerformance": "academic", "onlinePresence": "presence"}
 
 
 def mine(run):
-    earlier = {"network": network.mine(run, Context(Settings(), network.Options()))} if len(run.posts) else {}
+    earlier = {"network": network.mine(run, context(network.MINER))} if len(run.posts) else {}
     started = time.process_time()
-    findings = traits.mine(run, Context(Settings(), traits.Options(), earlier=earlier))
+    findings = traits.mine(whole_weeks(run, Settings()), context(traits.MINER, earlier=earlier))
     return findings, time.process_time() - started
 
 

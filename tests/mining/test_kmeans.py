@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 
 from lakb.mining import kmeans as module
-from lakb.mining.kmeans import centres, kmeans, silhouette
+from lakb.mining.kmeans import centres, kmeans, lloyd, silhouette
 from lakb.mining.miner import UnsupportedError
 
 
@@ -44,6 +45,20 @@ def test_row_order_changes_nothing_and_silhouettes_equal_scikit_learns(seed):
     assert (kmeans(points[order], 3, 0) == clusterings[0][order]).all()
     expected = [silhouette_score(points, labels) for labels in clusterings]
     assert [silhouette(points, labels, 0) for labels in clusterings] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lloyd_equals_scikit_learns_and_the_best_start_is_as_good(seed):
+    random = np.random.default_rng(seed)
+    points, weights = random.lognormal(size=(200, 4)), random.integers(1, 9, 200)
+    theirs = KMeans(4, init=points[:4], n_init=1, tol=0).fit(points, sample_weight=weights)
+    labels, means, error = lloyd(points, points[None, :4], weights)
+    assert (labels == theirs.labels_).all()
+    assert (means, error) == (pytest.approx(theirs.cluster_centers_), pytest.approx(theirs.inertia_))
+
+    labels = kmeans(points, 4, seed)
+    error = ((points - centres(points, labels)[labels]) ** 2).sum()
+    assert error < 1.03 * KMeans(4, n_init=10, random_state=seed).fit(points).inertia_
 
 
 def test_a_large_run_is_sampled_the_same_in_any_order(monkeypatch):

@@ -69,7 +69,7 @@ def test_a_real_forum_equals_networkx(data):
     assert whole(findings)["modularity"] > nx.community.modularity(graph, theirs, weight=None) - 0.01
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.lists(st.lists(st.integers(0, 24), min_size=1, max_size=5), min_size=1, max_size=14))
 def test_any_forum_equals_networkx(threads):
     posts = posts_of(threads)

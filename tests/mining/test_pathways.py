@@ -11,9 +11,13 @@ from factories import at, context, make_run, on, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+from scipy import sparse
+from sklearn.cluster import KMeans
 
 from lakb.demo import generate
-from lakb.mining.pathways import MINER, graphs, suggestions
+from lakb.mining.communities import communities
+from lakb.mining.pathways import MINER
+from lakb.mining.pathways.clusters import cluster
 from lakb.mining.pathways.sessions import summarise, visits_in_sessions
 from lakb.settings import Settings
 
@@ -105,7 +109,8 @@ def test_the_gap_is_in_absolute_time(first, second, sessions):
 def test_at_one_instant_the_more_visited_resource_comes_first():
     events = [{"person": "a", "resource": name, "time": at(1, 9)} for name in ("file", "home")]
     run = make_run(events=events + walk("b", ["home"]))
-    assert graphs.transitions(visits_in_sessions(run.events, GAP)).rows() == [("home", "file", 1, 1)]
+    steps = table(mine(run, minimum=1), "Transition").select("fromResource", "toResource")
+    assert set(steps.rows()) == {("home", "file")}
 
 
 def test_row_order_does_not_matter_even_with_equal_times():
@@ -175,6 +180,32 @@ def test_planted_kinds_of_session_become_clusters_with_their_sites_overlaps_and_
     )
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_explain_as_much_as_scikit_learns_best_of_ten_starts(seed):
+    random = np.random.default_rng(seed)
+    steps = random.lognormal(1.5, 1, 3000).astype(int)
+    points = np.column_stack([1 + random.binomial(steps, 0.5), steps])
+    sessions = pl.DataFrame({"person": np.arange(3000), "resources": points[:, 0], "transitions": steps})
+    _, explained = cluster(sessions, 5, 0.03, 1)
+    for k in (2, 5):
+        best = KMeans(k, n_init=10, random_state=0).fit(points).inertia_
+        assert explained[k] > 1 - best / points.var(axis=0).sum() / len(points) - 0.002
+
+
+def test_each_graph_keeps_its_own_communities_when_they_are_found_together():
+    graphs = [nx.karate_club_graph(), nx.empty_graph(3), nx.les_miserables_graph(), nx.barbell_graph(4, 0)]
+    weights = sparse.block_diag([nx.to_scipy_sparse_array(graph, dtype=float) for graph in graphs], "csr")
+    owner = np.repeat(np.arange(len(graphs)), [len(graph) for graph in graphs])
+    numbers, modularity = communities(weights, owner)
+    assert numbers[owner == 1].tolist() == [1, 2, 3]
+    for place in (0, 2, 3):
+        graph, labels = graphs[place], numbers[owner == place]
+        parts = [{node for node, label in zip(graph, labels, strict=True) if label == n} for n in set(labels)]
+        assert modularity[place] == pytest.approx(nx.community.modularity(graph, parts))
+        theirs = nx.community.louvain_communities(graph, seed=0)
+        assert modularity[place] > nx.community.modularity(graph, theirs) - 0.02
+
+
 def test_no_cluster_or_transition_describes_too_few_students():
     events = [event for person in range(12) for event in walk(person, "ab")] + walk(0, "cdefghijklmnop", 2)
     findings = mine(make_run(events=events))
@@ -199,9 +230,8 @@ def test_suggestions_follow_students_who_did_well():
 def test_the_back_test_cannot_see_what_is_opened_later():
     """Each day everyone opens a resource that is new that day, so nothing before the day foretells it."""
     events = [event for day in range(40) for person in range(12) for event in walk(person, [f"r{day}"], day)]
-    opened = suggestions.openings(visits_in_sessions(make_run(events=events).events, GAP))
-    rates = suggestions.back_test(opened, opened["person"], 0)
-    assert rates == {"hit_rate": 0, "hit_rate_most_popular": 0, "tested_sessions": 120}
+    rates = mine(make_run(events=events)).measures
+    assert (rates["hit_rate"], rates["hit_rate_most_popular"], rates["tested_sessions"]) == (0, 0, 120)
 
 
 def test_day_resolution_is_skipped_with_the_reason():

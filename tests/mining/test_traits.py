@@ -16,13 +16,15 @@ from lakb.mining.miner import UnsupportedError
 from lakb.mining.traits import MINER, variables
 from lakb.mining.traits.components import component_scores, parallel_analysis, principal_components
 from lakb.mining.traits.groups import OUTLIER, learner_groups
+from lakb.mining.weeks import whole_weeks
+from lakb.settings import Settings
 
 PLANTED = {"networkPosition": "network", "academicPerformance": "academic", "onlinePresence": "presence"}
 
 
 def mine(run):
     earlier = {"network": network.MINER.mine(run, context(network.MINER))} if len(run.posts) else {}
-    return MINER.mine(run, context(MINER, earlier=earlier))
+    return MINER.mine(whole_weeks(run, Settings()), context(MINER, earlier=earlier))
 
 
 def students(findings):
@@ -205,8 +207,29 @@ def test_without_posts_it_runs_on_grades_and_presence_and_says_so(oulad):
     assert set(table(findings, "LearnerGroup")["forumLevel"]) == {"UnmeasuredLevel"}
 
 
+def test_a_class_of_forty_gets_components_from_as_many_variables_as_it_can_bear():
+    findings = mine(generate(students=40, courses=1, terms=2).runs()[0])
+    assert "too few for every variable" in findings.notes[0]
+    assert "AcademicPerformance" in table(findings, "TraitComponent")["trait"]
+
+
+def test_presence_can_be_forum_views_alone_as_in_the_paper():
+    clicks = {"forum": np.arange(30) * 5, "page": np.arange(30)[::-1] * 50}
+    events = [
+        {"person": f"s{n:02}", "activity": activity, "time": at(day), "count": int(count)}
+        for activity, counts in clicks.items()
+        for n, count in enumerate(counts)
+        for day in (1, 8, 15, 22)
+    ]
+    jitter = np.random.default_rng(0).integers(1, 9, len(events))
+    run = make_run(events=pl.DataFrame(events).with_columns(pl.col("count") + jitter))
+    for views, sign in (("all", -1), ("forum", 1)):
+        presence = students(MINER.mine(run, context(MINER, views=views)))["onlinePresence"]
+        assert sign * np.corrcoef(presence, clicks["forum"])[0, 1] > 0.9
+
+
 def test_a_tiny_run_is_skipped():
-    with pytest.raises(UnsupportedError, match="3 students"):
+    with pytest.raises(UnsupportedError, match="this run has 3"):
         mine(make_run(events=[{"person": person, "time": at(1)} for person in "abc"]))
 
 

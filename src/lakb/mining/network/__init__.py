@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from lakb.mining.miner import POSTS, Context, Miner
+from lakb.mining.miner import Context, Miner, Need
 from lakb.records import Run
 from lakb.records.findings import Findings
 from lakb.settings.section import Section
@@ -27,4 +27,17 @@ def mine(run: Run, context: Context) -> Findings:
     return analyse(run, context)
 
 
-MINER = Miner("network", "Forum network, centralities and communities", mine, options=Options, needs=(POSTS,))
+POSTS = Need(
+    lambda run: len(run.posts) > 0,
+    "There are no forum posts in the records: a log of clicks does not say who posted in which thread. If the "
+    "course has a forum, add its export (in Moodle: the forum, More, Export) or a posts table.",
+)
+
+MINER = Miner(
+    "network",
+    "Forum network, centralities and communities",
+    mine,
+    options=Options,
+    needs=(POSTS,),
+    reads=("activityWord",),
+)

@@ -1,12 +1,15 @@
 """The forum's adjacency matrix as a product, so that multiplying by it costs time in posts and not in ties."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
 Values = TypeVar("Values", np.ndarray, sparse.csr_array)
+DENSE_UP_TO = 150
+"""With no more people than this, a plain matrix is quicker."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,15 @@ class Adjacency:
         surplus.eliminate_zeros()
         return cls(members, members.T.tocsr(), surplus.copy(), degree)
 
+    @cached_property
+    def _dense(self) -> np.ndarray:
+        return (self.members @ self.threads).toarray() - self.surplus.toarray()
+
     def __len__(self) -> int:
         return len(self.degree)
 
     def __matmul__(self, values: Values) -> Values:
         """For each person, the sum of their neighbours' values."""
+        if len(self) <= DENSE_UP_TO and isinstance(values, np.ndarray):
+            return self._dense @ values
         return self.members @ (self.threads @ values) - self.surplus @ values

@@ -9,11 +9,13 @@ from lakb.mining.miner import Context, UnsupportedError
 from lakb.mining.network.adjacency import Adjacency
 from lakb.mining.network.influence import eigenvector, pagerank
 from lakb.mining.network.paths import Paths, shortest_paths
+from lakb.mining.network.views import forum_events
 from lakb.mining.standing import STAYING
 from lakb.mining.weeks import whole_weeks
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 from lakb.records.ties import Forum, contributions
+from lakb.text import counted
 
 DECIMALS = 10
 ROWS_AT_ONCE = 256
@@ -23,17 +25,21 @@ def analyse(run: Run, context: Context) -> Findings:
     options = context.options
     posted = contributions(run.posts)
     if posted.is_empty():
-        raise UnsupportedError("No two people posted in the same thread. Add the forum's replies.")
+        raise UnsupportedError(
+            f"None of the forum's {counted(len(run.posts), 'post')} has been answered: no two people posted in "
+            "the same thread. Answer them or, if they do have replies, add those to the records."
+        )
     forum = Forum.of(posted)
     _refuse_if_too_large(forum, options.most_ties)
 
     ties = forum.ties()
     centralities, paths = _centralities(forum, ties, context)
-    community, modularity = communities(ties.sign())
+    community, [modularity] = communities(ties.sign(), np.zeros(len(forum.people), dtype=int))
     tied = centralities.with_columns(community=community)
 
-    everyone = _everyone(run, tied)
-    whole = _whole_network(tied, paths) | {"modularity": modularity}
+    views = forum_events(run, context).group_by("person").agg(forumViews=pl.sum("count").cast(pl.Int64))
+    everyone = _everyone(run, tied, views)
+    whole = _whole_network(tied, paths) | {"modularity": float(modularity), "viewsLogged": len(views) > 0}
     whole |= _who_takes_part(everyone, options.tutor_centred)
     notes = []
     if paths.estimated.any():
@@ -49,8 +55,9 @@ def analyse(run: Run, context: Context) -> Findings:
             Table("ForumNetwork", pl.DataFrame([{"id": "forum"} | whole]).with_columns(_rounded(6))),
             Table("CourseRun", pl.DataFrame({"forumNetwork": ["forum"]})),
             Table("ThreadPosters", _posters(posted)),
+            Table("Assessment", _scores_by_posting(run, context.settings.minimum_group)),
         ],
-        measures={"modularity": round(modularity, 4)},
+        measures={"modularity": round(float(modularity), 4)},
         notes=notes,
         handover=_for_traits(run, centralities, context),
     )
@@ -79,7 +86,13 @@ def _for_traits(run: Run, centralities: pl.DataFrame, context: Context) -> dict[
             return {}
         forum = Forum.of(posted)
         centralities, _ = _centralities(forum, forum.ties(), context)
-    return {"people": _everyone(view, centralities).select("forumPosts", *centralities.columns).fill_null(0)}
+    people = view.enrolments.lazy().select("person").join(_post_counts(view), on="person", how="left")
+    return {
+        "people": people.join(centralities.lazy(), on="person", how="left")
+        .fill_null(0)
+        .sort("person")
+        .collect()
+    }
 
 
 def _centralities(forum: Forum, ties: sparse.csr_array, context: Context) -> tuple[pl.DataFrame, Paths]:
@@ -106,19 +119,25 @@ def _centralities(forum: Forum, ties: sparse.csr_array, context: Context) -> tup
     return measures.with_columns(_rounded(DECIMALS)), paths
 
 
-def _everyone(run: Run, tied: pl.DataFrame) -> pl.DataFrame:
+def _post_counts(run: Run) -> pl.LazyFrame:
+    return run.posts.lazy().group_by("person").agg(forumPosts=pl.len().cast(pl.Int64))
+
+
+def _everyone(run: Run, tied: pl.DataFrame, views: pl.DataFrame) -> pl.DataFrame:
     """A row for each enrolment. Someone with no tie has degree 0, which stands for all their measures."""
-    posts = run.posts.group_by("person").agg(forumPosts=pl.len().cast(pl.Int64))
     is_student = pl.col("role") == "student"
     degree = pl.when(is_student).then("degree")
     below = (degree.rank("min") - 1) / is_student.sum()
     return (
-        run.enrolments.select("person", "role", staying=STAYING)
-        .join(posts, on="person", how="left")
-        .join(tied, on="person", how="left")
+        run.enrolments.lazy()
+        .select("person", "role", staying=STAYING)
+        .join(_post_counts(run), on="person", how="left")
+        .join(views.lazy(), on="person", how="left")
+        .join(tied.lazy(), on="person", how="left")
         .with_columns(pl.col("degree").fill_null(0))
         .with_columns(degreeRank=pl.when(pl.col("degree") > 0).then(below.round(3)))
         .sort("person")
+        .collect()
     )
 
 
@@ -141,16 +160,36 @@ def _whole_network(tied: pl.DataFrame, paths: Paths) -> dict[str, object]:
 
 def _who_takes_part(everyone: pl.DataFrame, tutor_centred: float) -> dict[str, object]:
     """How many of the students have a tie, and the share of the betweenness that staff hold."""
-    staying = everyone.filter(pl.col("role") == "student", "staying")
-    found: dict[str, object] = {"participationRate": (staying["degree"] > 0).mean() or 0.0}
-    staff = everyone.filter(pl.col("role") != "student")
-    if len(staff):
+    staff = everyone["role"] != "student"
+    tied = (everyone["degree"] > 0).filter(~staff & everyone["staying"])
+    found: dict[str, object] = {"participationRate": tied.mean() or 0.0}
+    if staff.any():
         # Where everyone is tied to everyone, no one lies between, and only the weights tell people apart.
         measure = "betweenness" if everyone["betweenness"].sum() else "weightedDegree"
-        share = float(staff[measure].sum()) / float(everyone[measure].sum())
+        share = float(everyone[measure].filter(staff).sum()) / float(everyone[measure].sum())
         style = "TutorCentred" if share >= tutor_centred else "Collaborative"
         found |= {"staffShare": share, "communityStyle": style}
     return found
+
+
+def _scores_by_posting(run: Run, minimum: int) -> pl.DataFrame:
+    """On each assessment, the mean score of the students who have posted and of the rest, if both are enough."""
+    score, posted = pl.col("score"), pl.col("person").is_in(run.posts["person"].implode())
+    return (
+        run.by_students(run.submissions)
+        .lazy()
+        .select("assessment", posters=pl.when(posted).then(score), others=pl.when(~posted).then(score))
+        .group_by(id="assessment")
+        .agg(
+            posterMean=pl.mean("posters").round(1),
+            nonPosterMean=pl.mean("others").round(1),
+            smaller=pl.min_horizontal(pl.count("posters"), pl.count("others")),
+        )
+        .filter(pl.col("smaller") >= minimum)
+        .drop("smaller")
+        .sort("id")
+        .collect()
+    )
 
 
 def _posters(posted: pl.DataFrame) -> pl.DataFrame:

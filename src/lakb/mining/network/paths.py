@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from lakb.mining.network.adjacency import Adjacency
+from lakb.mining.network.adjacency import DENSE_UP_TO, Adjacency
 
 BLOCK = 64
 """The number of breadth-first searches that run together, as the columns of one array."""
@@ -48,7 +47,10 @@ def shortest_paths(adjacency: Adjacency, exact_up_to: int, samples: int, seed: i
         seed: Draws it.
     """
     n = len(adjacency)
-    graph = sparse.block_array([[None, adjacency.members], [adjacency.threads, None]])
+    # People come first and then threads, with an edge from each person to their threads.
+    members, nodes = adjacency.members, sum(adjacency.members.shape)
+    starts = np.pad(members.indptr, (0, nodes - n), "edge")
+    graph = sparse.csr_array((members.data, members.indices + n, starts), shape=(nodes, nodes))
     components, labels = connected_components(graph, directed=False)
     component = labels[:n]
     size = np.bincount(component)[component]
@@ -96,8 +98,8 @@ def shortest_paths(adjacency: Adjacency, exact_up_to: int, samples: int, seed: i
 
 def _rank_within(component: np.ndarray, key: np.ndarray) -> np.ndarray:
     """Each person's place in their own component, from 0, by rising `key`."""
-    rank = pl.col("key").rank("ordinal").over("component").cast(pl.Int64) - 1
-    return pl.DataFrame({"component": component, "key": key}).select(rank).to_series().to_numpy()
+    order = np.lexsort((key, component))
+    return order.argsort() - np.searchsorted(component[order], component)
 
 
 def _search(
@@ -140,7 +142,7 @@ def _propagate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pass each cell's value to its neighbours: the cells reached, and the sum that each receives."""
     shape = (len(adjacency), width)
-    if len(cells) < SPARSE_BELOW * len(adjacency) * width:
+    if len(adjacency) > DENSE_UP_TO and len(cells) < SPARSE_BELOW * len(adjacency) * width:
         received = (adjacency @ sparse.csr_array((values, np.divmod(cells, width)), shape=shape)).tocoo()
         return received.row.astype(np.int64) * width + received.col, received.data
     block = np.zeros(shape)

@@ -2,11 +2,13 @@
 
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
 from lakb.mining.miner import Context, UnsupportedError
 from lakb.mining.pathways import suggestions, tables
 from lakb.mining.pathways.clusters import cluster
+from lakb.mining.pathways.numbering import Numbering
 from lakb.mining.pathways.sessions import bots, dated_only, summarise, visits_in_sessions
 from lakb.mining.standing import STAYING
 from lakb.records import Run
@@ -14,58 +16,64 @@ from lakb.records.findings import Findings, Table
 
 
 def analyse(run: Run, context: Context) -> Findings:
-    options, minimum, seed = context.options, context.settings.minimum_group, context.settings.seed
-    events = run.by_students(run.events)
+    options, minimum = context.options, context.settings.minimum_group
+    ids = Numbering.of(run)
+    events = ids.numbered(run.by_students(run.events.select("person", "time", "resource", "day")))
     untimed = dated_only(events)
     visits = visits_in_sessions(events.filter(~untimed), timedelta(minutes=options.gap_minutes))
     if visits.is_empty():
         raise UnsupportedError("Only staff have events with a time of day. Add the students' activity log.")
     sessions = summarise(visits)
     automated = bots(visits, sessions)
-    found = [tables.students(run, sessions, automated, events.filter(untimed)["person"], options.recent_days)]
-    notes = [f"Accounts left out because they look automated: {len(automated)}."] if len(automated) else []
+    found = [
+        tables.students(run, ids, sessions, automated, events["person"].filter(untimed), options.recent_days)
+    ]
+    notes = []
+    if len(automated):
+        notes.append(f"Accounts left out because they look automated: {len(automated)}.")
+        human = ~pl.col("person").is_in(automated.implode())
+        visits, sessions = visits.filter(human), sessions.filter(human)
     if untimed.any():
         notes.append(f"Events left out of sessions because they have no time of day: {untimed.sum():,}.")
 
-    visits, sessions = (
-        rows.filter(~pl.col("person").is_in(automated.implode())) for rows in (visits, sessions)
-    )
-    if visits.drop_nulls("resource")["person"].n_unique() < minimum:
-        notes.append(f"Fewer than {minimum} students opened a resource, so sessions are only counted.")
+    opened = suggestions.Openings.of(visits)
+    if (openers := np.count_nonzero(np.bincount(opened.person))) < minimum:
+        notes.append(
+            f"The log names a resource for {openers} of the students, and pathways take {minimum} "
+            "(the setting minimum_group), so sessions are only counted."
+        )
         return Findings(found, notes=notes)
 
-    sessions, explained = cluster(sessions, options.clusters, options.elbow, minimum, seed)
-    for key, known in (
-        ("session", sessions.select("session", "cluster")),
-        ("resource", run.resources.select("resource", "site")),
-    ):
-        visits = visits.join(known, on=key, how="left", maintain_order="left")
+    labels, explained = cluster(sessions, options.clusters, options.elbow, minimum)
+    sessions = sessions.with_columns(cluster=labels)
+    visits = visits.with_columns(cluster=labels[visits["session"].rle_id().to_numpy()])
     found += [
-        *tables.graphs(visits, sessions, seed),
         tables.recent_habits(run, sessions, options.recent_days),
-        tables.common_transitions(visits, options.transitions, minimum),
-        tables.overlaps(visits),
-        tables.site_use(visits, minimum),
-        tables.endings(visits, sessions, minimum),
-        tables.mixes(sessions),
+        *tables.pathways(ids, visits, sessions, options.transitions, minimum, context.settings.seed),
     ]
 
-    opened, successful = suggestions.openings(visits), suggestions.who_did_well(run)
-    if opened.filter(pl.col("person").is_in(successful.implode()))["person"].n_unique() < minimum:
-        successful = run.students["person"]
+    successful = ids.person_numbers(suggestions.who_did_well(run)).to_numpy()
+    if len(np.intersect1d(successful, opened.person)) < minimum:
+        successful = np.arange(len(ids.people))
         notes.append("Too few students have good marks, so suggestions follow all students' transitions.")
-    measures = suggestions.back_test(opened, successful, seed)
+    recommender = suggestions.Recommender(opened, successful)
+    measures = suggestions.back_test(recommender, context.settings.seed)
     if run.live:
-        current = run.students.filter(STAYING)["person"]
-        found.append(_next_resources(suggestions.suggest(opened, successful, current)))
+        found.append(_next_resources(run, ids, recommender))
 
-    measures |= {"clusters": sessions["cluster"].n_unique()}
+    measures |= {"clusters": int(labels.max())}
     measures |= {f"variance_explained_k{k}": share for k, share in explained.items() if k > 1}
     found = [table for table in found if len(table.rows)]
     return Findings(found, {name: round(value, 4) for name, value in measures.items()}, notes)
 
 
-def _next_resources(suggested: pl.DataFrame) -> Table:
-    resource = pl.col("resource")
-    ranked = suggested.group_by("person", maintain_order=True)
-    return Table("Enrolment", ranked.agg(nextResource=resource.first(), furtherResource=resource.slice(1)))
+def _next_resources(run: Run, ids: Numbering, recommender: suggestions.Recommender) -> Table:
+    """The suggestions for each student who has not withdrawn and has opened something."""
+    staying = np.flatnonzero(run.students.select(STAYING).to_series().to_numpy())
+    suggested = recommender.suggest(np.intersect1d(staying, recommender.opened.person))
+    person, resource = np.divmod(suggested, recommender.width)
+    rows = pl.DataFrame({"person": ids.people[person], "resource": ids.resources["resource"][resource]})
+    ranked = rows.group_by("person", maintain_order=True).agg(
+        nextResource=pl.first("resource"), furtherResource=pl.col("resource").slice(1)
+    )
+    return Table("Enrolment", ranked)

@@ -2,12 +2,15 @@
 
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
 CRAWL_RESOURCES = 30
 CRAWL_MINUTES = 5
 LONGEST_HUMAN_SESSION = timedelta(hours=72)
 SINGLE_PAGE = pl.col("resources") <= 1
+GAP_MINUTES = (0, 1, 2, 5, 10, 30, 60, 120, 360, 1440)
+"""The lower ends of the ranges in which pauses between events are counted."""
 
 
 def dated_only(events: pl.DataFrame) -> pl.Series:
@@ -16,8 +19,10 @@ def dated_only(events: pl.DataFrame) -> pl.Series:
     They lie at midnight. So may real events, but those are not twice as common as events at any other time.
     """
     clock = events["time"].dt.time().cast(pl.Int64)
-    commonest_other = max(clock.filter(clock != 0).unique_counts().top_k(1), default=0)
-    return (clock == 0) & ((clock == 0).sum() > 2 * commonest_other)
+    if not (at_midnight := clock == 0).any():
+        return at_midnight
+    commonest_other = max(clock.filter(~at_midnight).unique_counts().top_k(1), default=0)
+    return at_midnight & (at_midnight.sum() > 2 * commonest_other)
 
 
 def visits_in_sessions(events: pl.DataFrame, gap: timedelta) -> pl.DataFrame:
@@ -53,9 +58,23 @@ def summarise(visits: pl.DataFrame) -> pl.DataFrame:
 
 def bots(visits: pl.DataFrame, sessions: pl.DataFrame) -> pl.Series:
     """Accounts that open resources faster than a person can, or that never pause for three days."""
-    minutes = visits.select("person", pl.col("time").dt.truncate("1m"), "resource").unique()
-    bursts = minutes.group_by("person", "time").len().filter(pl.col("len") >= CRAWL_RESOURCES)
-    crawlers = bursts.group_by("person").len().filter(pl.col("len") >= CRAWL_MINUTES)
-    return pl.concat(
-        [crawlers["person"], sessions.filter(pl.col("length") >= LONGEST_HUMAN_SESSION)["person"]]
-    ).unique()
+    sleepless = sessions["person"].filter(sessions["length"] >= LONGEST_HUMAN_SESSION)
+    wide = sessions["session"].filter(sessions["resources"] >= CRAWL_RESOURCES)
+    crawlers = (
+        visits.lazy()
+        .filter(pl.col("session").is_in(wide.implode()))
+        .group_by("person", pl.col("time").dt.truncate("1m"))
+        .agg(pl.n_unique("resource"))
+        .group_by("person")
+        .agg(bursts=(pl.col("resource") >= CRAWL_RESOURCES).sum())
+        .filter(pl.col("bursts") >= CRAWL_MINUTES)
+    )
+    return pl.concat([crawlers.collect()["person"], sleepless]).unique()
+
+
+def gaps(visits: pl.DataFrame) -> dict[int, int]:
+    """By each of `GAP_MINUTES`, how many pauses between a person's events are that long, and shorter than the next."""
+    person, seconds = visits["person"].to_numpy(), visits["time"].dt.epoch("s").to_numpy()
+    minutes = np.diff(seconds)[person[1:] == person[:-1]] // 60
+    counts = np.bincount(np.searchsorted(GAP_MINUTES, minutes, "right") - 1, minlength=len(GAP_MINUTES))
+    return dict(zip(GAP_MINUTES, counts.tolist(), strict=True))

@@ -7,6 +7,7 @@ from lakb.mining.miner import Context, Miner
 from lakb.mining.owed_work import owed_work
 from lakb.mining.standing.figures import daily_events, student_figures, with_columns_of
 from lakb.mining.standing.order import WEIGHTS, standing_ranks
+from lakb.mining.standing.resources import resource_figures
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 
@@ -35,7 +36,8 @@ def mine(run: Run, context: Context) -> Findings:
     if work is not None:
         students = with_columns_of(students, _order(run, work))
     elif logged:
-        tables.append(Table("Resource", _resources(run, context.settings.minimum_group)))
+        passed = run.students.select(PASSED).to_series()
+        tables.append(Table("Resource", resource_figures(run, daily, passed, context.settings.minimum_group)))
 
     cohort = _cohort(students if logged else students.drop("events"), context.settings.minimum_group)
     if run.live and logged and 0 <= run.day < 7 * MOST_WEEKS:
@@ -59,35 +61,6 @@ def _order(run: Run, work: pl.DataFrame) -> pl.DataFrame:
         pl.when(run.submissions["score"].count() == 0).then("meanPercentile"),
         behindRank=standing.round(9).rank("min"),
     )
-
-
-def _resources(run: Run, minimum_group: int) -> pl.DataFrame:
-    """Each resource's users, and how they did beside the others.
-
-    Students who withdrew are left out of the rates, or every late resource would seem to go with success.
-    """
-    results = run.students.select("person", passed=pl.when(STAYING).then(PASSED))
-    stayed, passed = results["passed"].count(), results["passed"].sum()
-    used = (
-        run.events.lazy()
-        .filter(pl.col("count") > 0)
-        .select("resource", "person")
-        .unique()
-        .drop_nulls()
-        .join(results.lazy(), on="person")
-        .group_by(id="resource")
-        .agg(users=pl.len(), stayed=pl.count("passed").cast(pl.Int64), passed=pl.sum("passed").cast(pl.Int64))
-    )
-    smaller = pl.min_horizontal("stayed", stayed - pl.col("stayed"))
-    comparable = pl.when(smaller >= minimum_group)
-    rates = used.select(
-        "id",
-        "users",
-        userPassRate=comparable.then(pl.col("passed") / pl.col("stayed")).round(3),
-        nonUserPassRate=comparable.then((passed - pl.col("passed")) / (stayed - pl.col("stayed"))).round(3),
-        groupSize=comparable.then(smaller),
-    )
-    return rates.sort("id").collect()
 
 
 def _cohort(students: pl.DataFrame, minimum_group: int) -> pl.DataFrame:

@@ -1,9 +1,11 @@
 """Latent traits: principal components of network position, grades and presence, and learner groups."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from lakb.mining.miner import Context, Miner, Need
-from lakb.mining.weeks import WHOLE_WEEK, whole_weeks
+from lakb.mining.weeks import WHOLE_WEEK
 from lakb.records import Run
 from lakb.records.findings import Findings
 from lakb.settings.section import Section
@@ -16,6 +18,8 @@ class Options(Section):
     """The chance that Bartlett's test, or parallel analysis, sees structure in noise."""
     most_groups: int = Field(8, ge=2, le=30)
     """The largest number of learner groups that is tried."""
+    views: Literal["all", "forum"] = "all"
+    """What online presence is measured by: all events, or only those in forums, as in the paper."""
 
 
 OBSERVED = Need(
@@ -29,7 +33,7 @@ OBSERVED = Need(
 def mine(run: Run, context: Context) -> Findings:
     from lakb.mining.traits.analysis import analyse
 
-    return analyse(whole_weeks(run, context.settings), context)
+    return analyse(run, context)
 
 
 MINER = Miner(
@@ -39,4 +43,6 @@ MINER = Miner(
     options=Options,
     needs=(OBSERVED, WHOLE_WEEK),
     after=("network",),
+    reads=("activityWord",),
+    weekly=True,
 )

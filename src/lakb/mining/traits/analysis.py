@@ -1,15 +1,18 @@
 """From records to traits and groups, after Tsoni, Panagiotakopoulos and Verykios (2021)."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from lakb.mining.miner import Context, UnsupportedError
+from lakb.mining.network.views import forum_events
+from lakb.mining.scaling import standardise
 from lakb.mining.standing import STAYING
 from lakb.mining.traits import OBSERVED
 from lakb.mining.traits import variables as observe
-from lakb.mining.traits.components import SALIENT, Components, principal_components
+from lakb.mining.traits.components import SALIENT, Components, independent_columns, principal_components
 from lakb.mining.traits.groups import learner_groups
 from lakb.mining.traits.participation import group_tables, own_figures
 from lakb.mining.traits.variables import NETWORK, PERFORMANCE, PRESENCE, Variable
@@ -19,6 +22,7 @@ from lakb.records.findings import Findings, Table
 
 SCORE = {NETWORK: "networkPosition", PERFORMANCE: "academicPerformance", PRESENCE: "onlinePresence"}
 LOWEST_ADEQUATE_KMO = 0.5
+STUDENTS_PER_VARIABLE = 2
 
 
 def analyse(run: Run, context: Context) -> Findings:
@@ -26,13 +30,17 @@ def analyse(run: Run, context: Context) -> Findings:
     students = run.students.filter(STAYING).select("person", "grade", "outcome")
     if len(students) < 2 * settings.minimum_group:
         raise UnsupportedError(
-            f"{len(students)} students have not withdrawn, and it takes {2 * settings.minimum_group}."
+            f"Learner groups take {2 * settings.minimum_group} students who have not withdrawn, twice the "
+            f"setting minimum_group, and this run has {len(students)}."
         )
     variables, notes = _observe(run, students, context)
-    observed = np.column_stack([variable.values for variable in variables])
+    analysed, left_out = _within_limit(variables, len(students) // STUDENTS_PER_VARIABLE)
+    if left_out:
+        notes.append(f"{len(students)} students are too few for every variable, so {left_out} are left out.")
+    observed = np.column_stack([variable.values for variable in analysed])
 
     components = principal_components(observed, options.significance, settings.seed)
-    used = [variables[column] for column in components.used]
+    used = [analysed[column] for column in components.used]
     traits = _name_components(components, used)
     figures = own_figures(students, variables)
     scores = _trait_scores(components, traits, figures["has_mark"])
@@ -65,7 +73,10 @@ def analyse(run: Run, context: Context) -> Findings:
             "mean_squared_error": grouping.mean_squared_error,
         }
     else:
-        notes.append(f"No two groups of at least {settings.minimum_group} students stand apart.")
+        notes.append(
+            f"The {placed.sum()} students with every trait known do not fall into two groups of "
+            f"{settings.minimum_group} or more (the setting minimum_group)."
+        )
     return Findings(tables, {name: round(float(value), 4) for name, value in measures.items()}, notes)
 
 
@@ -80,15 +91,33 @@ def _observe(run: Run, students: pl.DataFrame, context: Context) -> tuple[list[V
             variables += observe.network_measures(people)
         else:
             notes.append("Students' numbers of posts differ no more than by chance, so no network measures.")
+    if context.options.views == "forum":
+        presence = observe.views(run, forum_events(run, context), students)
+    else:
+        presence = observe.views(run, run.events, students)
+        presence += observe.forum_views(forum_events(run, context), students) if len(run.posts) else []
     for found, lack in (
         (observe.scores(run, students), "No marks yet, so no academic performance."),
-        (observe.views(run, students), "No events, so no online presence."),
+        (presence, "No views, so no online presence."),
     ):
         variables += found
         notes += [] if found else [lack]
     if not variables:
         raise UnsupportedError(OBSERVED.otherwise)
     return variables, notes
+
+
+def _within_limit(variables: list[Variable], most: int) -> tuple[list[Variable], int]:
+    """At most `most` variables that do not repeat each other, and how many more there were.
+
+    The trait with the most variables gives up its last, so the weightiest assessments stay.
+    """
+    distinct = independent_columns(standardise(np.column_stack([variable.values for variable in variables])))
+    kept = [variables[column] for column in distinct] or variables[:1]
+    while len(kept) > max(most, 1):
+        [(trait, _)] = Counter(variable.trait for variable in kept).most_common(1)
+        kept.pop(max(place for place, variable in enumerate(kept) if variable.trait == trait))
+    return kept, max(len(distinct) - len(kept), 0)
 
 
 def _name_components(components: Components, used: Sequence[Variable]) -> list[str]:

@@ -1,6 +1,7 @@
 """Principal component analysis, with its suitability tests, parallel analysis and varimax rotation."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import chdtrc
@@ -38,7 +39,7 @@ def principal_components(observed: np.ndarray, significance: float, seed: int) -
     """The rotated components that pass Kaiser's criterion and parallel analysis.
 
     Args:
-        observed: Students by variables. An unknown value (NaN) counts as the mean in the correlations, and
+        observed: Students by fewer variables. An unknown value (NaN) counts as the mean in the correlations, and
             plays no part in its student's scores.
         significance: The level of Bartlett's test and of parallel analysis.
         seed: Draws the noise for parallel analysis.
@@ -47,10 +48,10 @@ def principal_components(observed: np.ndarray, significance: float, seed: int) -
     used = independent_columns(standard)
     standard = standard[:, used]
     students, variables = standard.shape
-    if variables < 2 or students < 2 * variables:
+    if variables < 2:
         raise UnsupportedError(
-            f"{students} students and {variables} usable variables: it takes at least 2 variables, and "
-            "2 students for each. Add marks, forum posts or an activity log."
+            "Traits take two figures in which the students differ, such as two marks, or clicks in two periods "
+            f"of the course, and the records give {variables}. Build again when there are more."
         )
     correlation = standard.T @ standard / students
     chi_square, p_value = bartlett(correlation, students)
@@ -61,8 +62,8 @@ def principal_components(observed: np.ndarray, significance: float, seed: int) -
     kept = int(np.cumprod(passes).sum())
     if p_value >= significance or not kept:
         raise UnsupportedError(
-            "The variables agree no more than noise would, so there are no components "
-            f"(Bartlett's p = {p_value:.2g}). More students or more marks might show some."
+            f"Among these {students} students, the marks, clicks and forum figures go together no more than "
+            "noise would, so no trait can be told from chance. A larger class or more marks might show one."
         )
 
     loadings = varimax(vectors[:, :kept] * np.sqrt(eigenvalues[:kept]))
@@ -118,6 +119,7 @@ def bartlett(correlation: np.ndarray, students: int) -> tuple[float, float]:
     return float(chi_square), float(chdtrc(p * (p - 1) / 2, chi_square))
 
 
+@lru_cache(1024)
 def parallel_analysis(students: int, variables: int, significance: float, seed: int) -> np.ndarray:
     """The eigenvalues, largest first, that normal noise of this shape exceeds with the given chance."""
     # The Bartlett decomposition draws the noise's covariance matrices without drawing the noise itself.

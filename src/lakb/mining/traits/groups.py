@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.cluster.vq import vq
-from sklearn.cluster import KMeans
 
-from lakb.mining.kmeans import centres, silhouette
+from lakb.mining.kmeans import centres, lloyd, silhouette
 
 OUTLIER = -1
 OUTLIER_SIZE = 2
@@ -62,16 +61,16 @@ def learner_groups(scores: np.ndarray, most: int, minimum: int, seed: int) -> Gr
 def _dendrogram_cuts(scores: np.ndarray, most: int, minimum: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each cut that gives one more sizeable cluster: their centres, and who is alone or in a pair."""
     tree = linkage(scores, "average")
-    proposed = 1
+    # Half the minimum is enough, because k-means then adds the nearby students.
+    proposed, least = 1, max(OUTLIER_SIZE, minimum // 2) + 1
     for cut in range(2, MOST_CUTS):
         labels = fcluster(tree, cut, "maxclust") - 1
         sizes = np.bincount(labels)
-        # Half the minimum is enough, because k-means then adds the nearby students.
-        sizeable = np.flatnonzero(sizes > max(OUTLIER_SIZE, minimum / 2))
+        sizeable = np.flatnonzero(sizes >= least)
         if len(sizeable) > proposed:
             proposed = len(sizeable)
             yield centres(scores, labels)[sizeable], sizes[labels] <= OUTLIER_SIZE
-        if proposed == most:
+        if proposed >= min(most, (sizes // least).sum()):
             return
 
 
@@ -83,11 +82,11 @@ def _refine(
     typical = np.sqrt(np.mean(np.delete(distance, isolated) ** 2))
     kept = np.delete(np.arange(len(scores)), isolated[distance[isolated] > OUTLIER_DISTANCE * typical])
     while True:
-        model = KMeans(len(starts), init=starts, n_init=1, tol=0).fit(scores[kept])
-        sizes = np.bincount(model.labels_, minlength=len(starts))
+        found, means, error = lloyd(scores[kept], starts[None])
+        sizes = np.bincount(found, minlength=len(starts))
         if sizes.min() >= minimum or len(starts) == 1:
             break
-        starts = np.delete(model.cluster_centers_, sizes.argmin(), axis=0)
+        starts = np.delete(means, sizes.argmin(), axis=0)
     labels = np.full(len(scores), OUTLIER)
-    labels[kept] = model.labels_
-    return labels, float(model.inertia_ / len(kept))
+    labels[kept] = found
+    return labels, error / len(kept)

@@ -76,11 +76,12 @@ def scores(run: Run, students: pl.DataFrame) -> list[Variable]:
     past_due = (pl.col("due_day") < run.day).fill_null(False) | (not run.live)
     enrolled_in_time = (pl.col("enrolled") <= pl.col("due")).fill_null(True)
     work = (
-        run.due_dates.join(chosen.select("assessment", "handed_in"), on="assessment")
-        .join(students.select("person"), on="person", how="semi")
-        .join(run.students.select("person", "enrolled"), on="person")
+        run.due_dates.lazy()
+        .join(chosen.lazy().select("assessment", "handed_in"), on="assessment")
+        .join(students.lazy(), on="person", how="semi")
+        .join(run.students.lazy().select("person", "enrolled"), on="person")
         .join(
-            submissions.select("person", "assessment", "score", done=True),
+            submissions.lazy().select("person", "assessment", "score", done=True),
             on=["person", "assessment"],
             how="left",
         )
@@ -92,26 +93,29 @@ def scores(run: Run, students: pl.DataFrame) -> list[Variable]:
             & (pl.col("handed_in") >= EXPECTED_SHARE * len(students))
         )
         .with_columns(score=pl.when("missed").then(0.0).otherwise("score"))
-        .sort("person")
+        .sort("person", "assessment")
+        .collect()
     )
-    variables = []
-    for assessment, title in chosen.select("assessment", "title").rows():
-        score, missed = (
-            column.to_numpy() for column in work.filter(assessment=assessment)["score", "missed"]
+    score, missed = (work[name].to_numpy().reshape(len(students), -1) for name in ("score", "missed"))
+    columns = chosen["assessment"].rank("ordinal") - 1
+    variables = [
+        Variable(f"score on {title or assessment}", PERFORMANCE, score[:, column], missed[:, column])
+        for (assessment, title), column in zip(
+            chosen.select("assessment", "title").rows(), columns, strict=True
         )
-        variables.append(Variable(f"score on {title or assessment}", PERFORMANCE, score, missed))
+    ]
     if not variables and students["grade"].count():
         variables.append(Variable("final grade", PERFORMANCE, students["grade"].to_numpy()))
     return variables
 
 
-def views(run: Run, students: pl.DataFrame) -> list[Variable]:
-    """Views in each of four equally busy periods, as square roots.
+def views(run: Run, events: pl.DataFrame, students: pl.DataFrame) -> list[Variable]:
+    """The `events` in each of four equally busy periods, as square roots.
 
     A single total could never pass parallel analysis, which looks for variables that agree.
     """
     daily = (
-        run.events.lazy()
+        events.lazy()
         .filter(pl.col("day").is_between(0, run.day))
         .join(students.lazy().select("person").with_row_index("row"), on="person")
         .select("row", "day", "count")
@@ -130,3 +134,12 @@ def views(run: Run, students: pl.DataFrame) -> list[Variable]:
         )
         for number in range(PERIODS)
     ]
+
+
+def forum_views(events: pl.DataFrame, students: pl.DataFrame) -> list[Variable]:
+    """The square root of each student's forum `events`, if there are any."""
+    if events.is_empty():
+        return []
+    totals = events.group_by("person").agg(pl.sum("count"))
+    counts = students.join(totals, on="person", how="left", maintain_order="left")["count"].fill_null(0)
+    return [Variable("forum views", PRESENCE, np.sqrt(counts.to_numpy()))]
