@@ -1,15 +1,19 @@
 """How often `styles`, `clusters` and `decisions` find what is planted, and what they add to a build.
 
     python benchmarks/styles.py recovery    synthetic sources, clusters and outcomes
+    python benchmarks/styles.py small       CPU time for each run of 40, among few runs and many
     python benchmarks/styles.py cost        synthetic runs, and OULAD if LAKB_TEST_DATA is set
 
-Run it with one thread (OMP_NUM_THREADS=1).
+Run it with one thread (OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1).
 """
 
 import os
 import sys
 import tempfile
+import time
 import warnings
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,14 +22,19 @@ import polars as pl
 
 import lakb
 from lakb.demo import generate
-from lakb.mining import clusters, decisions, styles
+from lakb.mining import clusters, decisions, load_miners, styles
 from lakb.mining.decisions.cases import OUTCOME, cases_of, labelled
 from lakb.mining.decisions.learning import learn
 from lakb.mining.habits.tallies import ACTIVITIES, TIMES
-from lakb.mining.miner import Context
+from lakb.mining.miner import Context, UnsupportedError
+from lakb.mining.weeks import whole_weeks
 from lakb.ontology import load_ontology
+from lakb.pipeline.mining import contexts_for
 from lakb.records.findings import Findings
 from lakb.settings import Settings
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from factories import InMemory
 
 ONTOLOGY = load_ontology()
 KNOWLEDGE = {term: ONTOLOGY.pairs(term) for term in styles.MINER.reads}
@@ -38,6 +47,7 @@ def activity_table(counts, outcomes=None):
         *(pl.lit(0).alias(time) for time in TIMES),
         person=pl.int_range(pl.len()),
         grade=pl.lit(None, pl.Float64),
+        average_grade=pl.lit(None, pl.Float64),
         outcome=pl.Series([None] * len(counts) if outcomes is None else outcomes, dtype=pl.String),
     )
 
@@ -86,6 +96,35 @@ def recovery():
         print(f"decisions: random outcomes, {students} students: a rule in {found} of 100 trials")
 
 
+def milliseconds_a_run(courses):
+    """By miner, for runs of 40 of which half are live. Cutting a run at its last whole week is left out."""
+    demo, miners = (
+        generate(students=40, courses=courses),
+        load_miners(["associations", "styles", "decisions"]),
+    )
+    runs, contexts, found = demo.runs(), contexts_for(miners, demo.settings, ONTOLOGY), {}
+    institution = InMemory(runs)
+    views = [whole_weeks(run, demo.settings) for run in runs]
+    for miner in miners:
+        started = time.process_time()
+        for run in views if miner.weekly else runs:
+            earlier = {name: before for name in miner.after if (before := institution.findings(name, run.id))}
+            with suppress(UnsupportedError):
+                institution.found[miner.name, run.id] = miner.mine(
+                    run, replace(contexts[miner.name], earlier=earlier)
+                )
+        if miner.mine_across:
+            miner.mine_across(institution, contexts[miner.name])
+        found[miner.name] = round(1000 * (time.process_time() - started) / len(runs), 1)
+    return found
+
+
+def small():
+    milliseconds_a_run(3)  # Only the first pays for imports.
+    for courses in (15, 60):
+        print(f"CPU ms for each of {2 * courses} runs:", milliseconds_a_run(courses))
+
+
 def built(source, as_of, miners):
     """The CPU seconds and triples of a cold build."""
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
@@ -117,5 +156,5 @@ def cost():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("recovery", "cost"):
-        {"recovery": recovery, "cost": cost}[name]()
+    for name in sys.argv[1:] or ("recovery", "small", "cost"):
+        {"recovery": recovery, "small": small, "cost": cost}[name]()

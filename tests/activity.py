@@ -9,6 +9,7 @@ from factories import InMemory, at, context, make_run
 from lakb.mining import load_miner
 from lakb.mining.habits.tallies import ACTIVITIES
 from lakb.mining.miner import Context, UnsupportedError
+from lakb.mining.weeks import whole_weeks
 from lakb.records.findings import Skipped
 from lakb.settings import Settings
 
@@ -53,8 +54,9 @@ def mine(name, runs, settings=None, **options):
         earlier = {}
         for step in map(load_miner, [*miner.after, name]):
             given = _context(step, settings, earlier, options if step is miner else {})
+            seen = whole_weeks(run, given.settings) if step.weekly else run
             try:
-                found = earlier[step.name] = institution.found[step.name, run.id] = step.mine(run, given)
+                found = earlier[step.name] = institution.found[step.name, run.id] = step.mine(seen, given)
             except UnsupportedError as error:
                 found = Skipped(str(error))
         results[run.id] = found

@@ -38,7 +38,7 @@ CASES = {
         0.06,
     ),
     "a description of few": (
-        "lakb:typicalOfCluster true ; lakb:inCluster [ lakb:descriptionCoverage {} ]",
+        "lakb:inCluster [ lakb:describesMembers true ; lakb:descriptionCoverage {} ]",
         0.6,
         0.4,
     ),

@@ -41,15 +41,38 @@ def finished(passed, **attributes):
     )
 
 
-def test_the_papers_first_rule_as_printed_and_as_its_figures_imply(oulad):
-    run = oulad.load("FFF-2014B", date(2016, 1, 1))
-    printed = "disability=N & num_of_prev_attempts=0 & studied_credits=60", "engagement=high"
-    assert figures(rules(run)[printed]) == pytest.approx((0.174, 0.363, 1.202), abs=0.001)
+ABLE, FIRST, CREDITS, YOUNG = "disability=N", "num_of_prev_attempts=0", "studied_credits=60", "age_band=0-35"
+A_LEVEL, LOWER = "highest_education=A Level or Equivalent", "highest_education=Lower Than A Level"
+HIGH, LOW = "engagement=high", "engagement=low"
+# The conditions and consequent as printed, the paper's figures, the figures of that rule as pandas gives them,
+# and the consequent that the paper's figures fit. It gives only a lift for the last two.
+PAPERS_RULES = [
+    ({CREDITS, ABLE, FIRST}, HIGH, (0.17, 0.95, 1.17), (0.174, 0.363, 1.202), FIRST),
+    ({ABLE, CREDITS, YOUNG, FIRST}, HIGH, (0.11, 0.95, 1.16), (0.109, 0.316, 1.045), FIRST),
+    ({CREDITS, "gender=M", FIRST}, HIGH, (0.15, 0.95, 1.16), (0.150, 0.340, 1.125), FIRST),
+    ({FIRST, ABLE, A_LEVEL}, HIGH, (0.11, 0.92, 1.02), (0.105, 0.327, 1.083), ABLE),
+    ({LOWER, CREDITS}, LOW, (1.14,), (0.162, 0.688, 0.986), FIRST),
+    ({LOWER, CREDITS, YOUNG}, LOW, (1.14,), (0.121, 0.726, 1.040), FIRST),
+]
 
-    papers = rules(run, confidence=0.9, **UNFILTERED)
-    implied = "disability=N & studied_credits=60 & engagement=high", "num_of_prev_attempts=0"
-    assert figures(papers[implied]) == pytest.approx((0.174, 0.956, 1.168), abs=0.001)
-    assert printed not in papers
+
+def test_the_papers_six_rules_as_printed_and_as_their_figures_imply(oulad):
+    run = oulad.load("FFF-2014B", date(2016, 1, 1))
+    default, every = (
+        {
+            (frozenset(left.split(" & ")), right): figures(row)
+            for (left, right), row in rules(run, **options).items()
+        }
+        for options in ({}, {"most_rules": 100_000, **UNFILTERED})
+    )
+    for conditions, level, printed, measured, other in PAPERS_RULES:
+        assert every[frozenset(conditions), level] == pytest.approx(measured, abs=0.001)
+        implied = every[frozenset(conditions - {other} | {level}), other]
+        assert implied[-len(printed) :] == pytest.approx(printed, abs=0.007)
+        assert implied[1] >= 0.9
+    assert [(frozenset(conditions), level) in default for conditions, level, *_ in PAPERS_RULES] == [True] + [
+        False
+    ] * 5
 
 
 def test_the_demos_planted_association_is_found_and_a_live_run_has_no_outcomes():
@@ -149,8 +172,8 @@ def test_only_the_rules_with_the_highest_lift_are_kept():
 @pytest.mark.parametrize(
     ("students", "attributes", "options", "reason"),
     [
-        (100, 0, {}, "Add columns"),
-        (3, 2, {}, "10 students share"),
+        (100, 0, {}, "more columns"),
+        (3, 2, {}, "must be true of 10 students"),
         (100, 300, {}, "the limit is 500"),
         (100, 1, {"attributes": ["flga0"]}, "Did you mean 'flag0'"),
     ],

@@ -93,17 +93,12 @@ def test_a_stratum_is_clustered_without_the_differences_between_its_runs():
     assert rows(found, "BehaviourCluster")["groupSize"].to_list() == [60, 60, 60]
 
 
-def test_a_student_is_typical_only_of_a_distinct_cluster_whose_description_they_fit():
-    assert (
-        rows(mine("clusters", [run_of(blobs([600])[1])])["R"], "Enrolment")["typicalOfCluster"].count() == 0
-    )
-    run = run_of(blobs([70, 30, 20])[1])
-    found, habits = mine("clusters", [run])["R"], rows(mine("habits", [run])["R"], "Enrolment")
-    met_by = dict(rows(found, "HabitCondition").rows())
-    conditions = dict(rows(found, "BehaviourCluster").select("id", "condition").rows())
-    members = (
-        rows(found, "Enrolment").join(habits, on="person").select("inCluster", "habit", "typicalOfCluster")
-    )
-    fits = [all(set(met_by[c]) & set(own) for c in conditions[cluster]) for cluster, own, _ in members.rows()]
-    assert members["typicalOfCluster"].fill_null(False).to_list() == fits
-    assert 60 < sum(fits) < 120
+def test_only_distinct_clusters_describe_their_members():
+    for sizes, described in (([600], False), ([70, 30, 20], True)):
+        found = rows(mine("clusters", [run_of(blobs(sizes)[1])])["R"], "BehaviourCluster")
+        assert set(found["describesMembers"]) == {described}
+
+
+def test_a_few_withdrawals_give_no_pass_rate():
+    run = run_of(blobs([60, 60])[1], outcome=["withdrawn", None, None, None] * 30)
+    assert rows(mine("clusters", [run])["R"], "BehaviourCluster")["clusterPassRate"].count() == 0

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -15,7 +17,7 @@ from lakb.mining.habits.levels import TIME_OF_DAY
 from lakb.records.findings import Skipped
 from lakb.settings import Settings
 
-ACCESS, CONTENT, EXERCISES = 0, 3, 7
+ACCESS, CONTENT, CHAT, EXERCISES = 0, 3, 5, 7
 
 
 def distinct_counts(students=400, seed=0):
@@ -110,12 +112,18 @@ def test_random_outcomes_seldom_give_a_rule():
     assert sum(map(has_rules, range(20))) <= 2
 
 
-@pytest.mark.parametrize("results", [{}, {"grade": [70.0] * 400}, {"outcome": ["fail"] * 400}])
-def test_results_that_do_not_differ_give_a_reason(results):
-    assert (
-        "grades or outcomes that differ"
-        in mine("decisions", [run_of(distinct_counts(), **results)])["R"].reason
-    )
+@pytest.mark.parametrize(
+    ("students", "results", "reason"),
+    [
+        (100, {}, "there are none. Add the gradebook"),
+        (100, {"outcome": ["withdrawn", None] * 50}, "there are none. Add the gradebook"),
+        (30, {"outcome": ["pass", "fail"] * 15}, "It takes 40 students .* have 30"),
+        (100, {"grade": [70.0] * 100}, "grades or outcomes that differ"),
+        (100, {"outcome": ["fail"] * 100}, "grades or outcomes that differ"),
+    ],
+)
+def test_the_reason_for_no_rules_names_what_is_lacking(students, results, reason):
+    assert re.search(reason, mine("decisions", [run_of(distinct_counts(students), **results)])["R"].reason)
 
 
 def test_no_rule_covers_fewer_than_the_minimum():
@@ -141,8 +149,9 @@ def test_a_live_run_learns_from_the_same_week_of_finished_runs():
     results = mine("decisions", [past, live])
 
     assert (frozenset({"exercises>=usual"}), "Pass") in rules_of(results[None], "global")
-    assert (frozenset({"content>=usual"}), "Pass") in rules_of(results["live"], "live")
-    assert rows(results["live"], "RuleSet").select("afterWeeks", "learntFromRun").rows() == [(3, ["past"])]
+    [early_set] = rows(results[None], "RuleSet").filter(ruleScope="LiveScope").to_dicts()
+    assert (frozenset({"content>=usual"}), "Pass") in rules_of(results[None], early_set["id"])
+    assert (early_set["afterWeeks"], early_set["learntFromRun"]) == (3, ["past"])
     changes = rows(results["live"], "Enrolment").drop_nulls("betterRule")
     assert changes["person"].to_list() == np.array(people(400))[~upper_half(now, CONTENT)].tolist()
     assert changes["changeTo"].unique().to_list() == [["ContentUsual"]]
@@ -155,9 +164,36 @@ def test_a_level_that_means_something_else_in_the_live_run_is_not_used():
     results = mine(
         "decisions", [run_of(counts, run="past", outcome=outcomes(passes)), run_of(now, 20, "live")]
     )
-    conditions = " ".join(rows(results["live"], "DecisionRule")["conditionText"])
+    live_rules = rows(results[None], "DecisionRule").filter(pl.col("inRuleSet").str.starts_with("live"))
+    conditions = " ".join(live_rules["conditionText"])
     assert "content" in conditions
     assert "exercises" not in conditions
+
+
+def test_live_runs_with_no_history_of_their_own_share_one_set_of_rules():
+    counts = distinct_counts()
+    past = run_of(counts, run="past", outcome=outcomes(upper_half(counts, CONTENT)))
+    live = [run_of(distinct_counts(40, seed), 20, f"live-{seed}") for seed in range(3)]
+    results = mine("decisions", [past, *live])
+    [shared] = rows(results[None], "RuleSet").filter(ruleScope="LiveScope").to_dicts()
+    assert shared["appliesInRun"] == [run.id for run in live]
+    assert all(rows(results[run.id], "Enrolment")["coveredBy"].count() == 40 for run in live)
+
+
+def test_lvq_finds_and_describes_two_ways_to_pass():
+    random = np.random.default_rng(0)
+    way = np.arange(600) % 3
+    counts = random.integers(50, 60, (600, 10))
+    counts[:, CHAT], counts[:, EXERCISES] = 50 * (way == 0), 50 * (way == 1)
+    found = mine(
+        "decisions",
+        [run_of(counts[:, :8] * np.isin(range(8), [0, CHAT, EXERCISES]), outcome=outcomes(way < 2))],
+    )
+    passing = rows(found[None], "PrototypeGroup").filter(conclusion="Pass")
+    assert sorted(passing.select("conditionWords", "groupSize", "accuracy", "baseRate").rows()) == [
+        ("did exercises at least once", 200, 1, 0.667),
+        ("joined chats at least once", 200, 1, 0.667),
+    ]
 
 
 def test_a_live_run_does_not_learn_from_runs_that_had_ended_by_its_day():

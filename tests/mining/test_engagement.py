@@ -131,7 +131,7 @@ def test_scaling_lets_a_rare_activity_count():
 
 @pytest.mark.parametrize(
     ("counts", "reason"),
-    [([1, 5, 90], "Only 3 students"), ([7] * 30, "does not fall into levels"), ([0] * 30, "No student")],
+    [([1, 5, 90], "3 started the run"), ([7] * 30, "have the same clicks"), ([0] * 30, "No student")],
 )
 def test_degenerate_runs_are_skipped(counts, reason):
     with pytest.raises(UnsupportedError, match=reason):

@@ -7,7 +7,10 @@ from activity import FINISHED, events_of, mine, people, rows, run_of
 from factories import at, make_run, on
 
 import lakb
-from lakb.mining.habits.conditions import PLAIN_NAMES, Condition
+from lakb.mining.habits.conditions import Condition
+from lakb.mining.habits.levels import limits
+from lakb.mining.habits.tallies import ACTIVITIES, TIMES
+from lakb.mining.habits.times import connection_time
 from lakb.ontology import load_ontology
 from lakb.ontology.terms import LAKB, SKOS
 from lakb.settings import Settings
@@ -76,14 +79,46 @@ def test_conditions_read_as_ranges():
     spans = [(0, 0), (0, 2), (3, 4), (1, 3)]
     texts = ["chat=none", "chat<=occasional", "chat>=usual", "rare<=chat<=usual"]
     assert [str(Condition("Chat", *span)) for span in spans] == texts
-    amounts = ["no", "at most occasional", "at least regular", "light to regular"]
-    assert [Condition("Chat", *span).words for span in spans] == [f"{a} use of chats" for a in amounts]
-    assert Condition("Achievement", 1, 4).words == "some work on assessments"
+    words = [
+        "never joined chats",
+        "did not often join chats",
+        "often joined chats",
+        "joined chats but not very often",
+    ]
+    assert [Condition("Chat", *span).words for span in spans] == words
+    assert Condition("Achievement", 1, 4).words == "worked on assessments at least once"
 
 
-def test_conditions_and_profiles_have_the_same_words_for_activities():
+def test_every_condition_has_words_of_its_own_and_a_habit_is_defined_by_them():
     ontology = load_ontology()
-    assert {name: ontology.text(LAKB[name], SKOS.altLabel) for name in PLAIN_NAMES} == PLAIN_NAMES
+    spans = [(low, high) for low in range(5) for high in range(low, 5) if (low, high) != (0, 4)]
+    conditions = [Condition(name, *span) for name in ACTIVITIES for span in spans]
+    assert len({condition.words for condition in conditions}) == len(conditions)
+    for condition in conditions:
+        if len(condition.habits) == 1:
+            assert (
+                ontology.text(LAKB[condition.habits[0]], SKOS.definition) == f"The student {condition.words}."
+            )
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 100])
+def test_limits_are_numpys_percentiles(size):
+    counts = np.random.default_rng(size).integers(1, 500, size)
+    assert limits(np.append(counts, 0)) == pytest.approx(np.percentile(counts, [20, 50, 80]))
+
+
+def test_connection_time_is_a_circular_mean_beside_the_class():
+    quarters = [
+        (0, 0, 0, 9),
+        (0, 0, 0, 9),
+        (1, 0, 0, 0),
+        (0, 0, 1, 0),
+        (1, 0, 0, 1),
+        (1, 1, 2, 1),
+        (0, 0, 0, 0),
+    ]
+    hours = connection_time(pl.DataFrame(quarters, schema=TIMES, orient="row"))
+    np.testing.assert_allclose(hours, [0, 0, 6, -6, 3, -6, np.nan], atol=1e-5)
 
 
 ODD = {

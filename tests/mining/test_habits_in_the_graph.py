@@ -79,6 +79,34 @@ def test_a_profile_words_styles_as_habits(demo_kb):
     )
 
 
+def test_a_profile_describes_only_clear_members_who_fit_their_clusters_description(demo_kb):
+    run = "STAT101-2025-09"
+    fitting = demo_kb.rows(f"""
+        SELECT ?student ?words ?membership (COUNT(?habit) = ?conditions AS ?fits) WHERE {{
+            ?r lakb:runId "{run}" . ?e lakb:inRun ?r ; lakb:inCluster ?c ; lakb:membership ?membership .
+            ?e lakb:person/lakb:personId ?student . ?c lakb:conditionWords ?words ; lakb:conditionCount ?conditions .
+            OPTIONAL {{ ?c lakb:condition/lakb:metBy ?habit . ?e lakb:habit ?habit }}
+        }} GROUP BY ?student ?words ?membership ?conditions""")
+    kinds = {(row["fits"], row["membership"] >= 0.8): row for row in fitting}
+    assert {(True, True), (True, False), (False, True)} <= set(kinds)
+    for kind, row in kinds.items():
+        assert (f"students, {row['words']}." in str(demo_kb.profile(row["student"]))) == all(kind)
+
+
+def test_each_learning_style_has_the_teaching_style_of_the_papers_first_table(demo_kb):
+    found = {
+        row["learning_style"]: row["teaching_style"].split()[0] for row in demo_kb.rows("teaching-styles")
+    }
+    other_name = {
+        "sensory": "concrete",
+        "intuitive": "abstract",
+        "auditory": "verbal",
+        "reflective": "passive",
+    }
+    same_name = ["visual", "inductive", "deductive", "active", "sequential", "global"]
+    assert found == other_name | dict(zip(same_name, same_name, strict=True))
+
+
 def test_a_profile_gives_the_smallest_change_and_no_second_forecast(demo_kb):
     changes = demo_kb.rows("smallest-changes", run="STAT101-2025-09")
     change = next(

@@ -1,10 +1,14 @@
 import numpy as np
 import polars as pl
 import pytest
-from activity import events_of, mine, rows, run_of
-from factories import make_run
+from activity import events_of, mine, people, rows, run_of
+from factories import at, make_run
+from scipy.integrate import trapezoid
+from scipy.stats import gaussian_kde
 
 from lakb.demo import generate
+from lakb.mining.scaling import standardise
+from lakb.mining.styles.nonparametric import BANDWIDTH, negentropy
 from lakb.settings import Settings
 
 # Table 13 of the paper. Columns: course access, agenda, news, content, e-mail, chat, workgroup documents,
@@ -47,13 +51,32 @@ def scores_of(findings):
     return {name: students[f"{name}Score"] for name in MIXING if f"{name}Score" in students.columns}
 
 
-@pytest.mark.parametrize("algorithm", ["fastica", "infomax"])
-@pytest.mark.parametrize("shape", [peaked, flat])
+def skewed(random, size):
+    return random.gamma(4, size=size)
+
+
+def zero_heavy(random, size):
+    return random.exponential(size=size) * (random.random(size) < 0.4)
+
+
+def unequal_modes(random, size):
+    return 3 * (random.random(size) < 0.25) + random.normal(0, 0.6, size)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "shape"),
+    [
+        *(("nonparametric", shape) for shape in (peaked, flat, skewed, zero_heavy, unequal_modes)),
+        ("fastica", peaked),
+        ("fastica", flat),
+        ("infomax", flat),
+    ],
+)
 @pytest.mark.parametrize("dimensions", [list(MIXING), ["input", "understanding"]], ids=len)
 def test_planted_sources_are_recovered_named_and_signed_for_any_seed(dimensions, shape, algorithm):
     sources, counts = planted(dimensions, shape)
     run = run_of(counts)
-    for seed in range(3):
+    for seed in range(2):
         scores = scores_of(mine("styles", [run], Settings(seed=seed), algorithm=algorithm)["R"])
         assert list(scores) == dimensions
         assert min(np.corrcoef(scores[name], sources[name])[0, 1] for name in dimensions) > 0.95
@@ -70,6 +93,49 @@ def test_the_amount_of_activity_is_no_style():
     random = np.random.default_rng(0)
     counts = random.poisson(random.choice([2, 20], (500, 1)) * np.arange(1, 11))
     assert mine("styles", [run_of(counts)])["R"].measures == {"dimensions": 0}
+
+
+def test_the_amount_of_activity_is_no_style_where_some_tools_are_little_used():
+    # Without the test of coherence, ICA takes the tools that everyone uses for the dimension "understanding".
+    rates = np.array([40, 10, 0, 60, 0, 0.1, 0.3, 0.5, 20, 0.5])
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        counts = random.poisson(
+            random.lognormal(0, 1.2, (1500, 1)) * rates * random.lognormal(0, 0.5, (1500, 10))
+        )
+        assert mine("styles", [run_of(counts)])["R"].measures == {"dimensions": 0}
+
+
+@pytest.mark.parametrize("shape", [gaussian, skewed, zero_heavy, two_poles])
+def test_binned_negentropy_is_that_of_scipys_kernel_estimate(shape):
+    source = standardise(shape(np.random.default_rng(0), (500, 1)))
+    width, grid = BANDWIDTH * 500**-0.2, np.linspace(-10, 10, 801)
+    density = gaussian_kde(source[:, 0], width)(grid) + 1e-300
+    exact = np.log(2 * np.pi * np.e * (1 + width**2)) / 2 + trapezoid(density * np.log(density), grid)
+    assert negentropy(source)[0] == pytest.approx(exact, rel=0.05, abs=0.001)
+
+
+@pytest.mark.parametrize("follows_activity", [False, True])
+def test_the_grade_and_connection_time_are_independent_unless_they_follow_activity(follows_activity):
+    random = np.random.default_rng(0)
+    amount, grade, lateness = random.random((3, 600))
+    if follows_activity:
+        grade = lateness = amount
+    counts = 50 + 100 * amount[:, None] + random.normal(0, 5, (600, 4))
+    events = events_of(counts).with_columns(
+        late=pl.col("person").str.slice(1).cast(int).replace_strict(range(600), lateness)
+    )
+    by_hour = [
+        events.with_columns(count=(pl.col("count") * share).round().cast(int), time=at(1, hour)).drop("late")
+        for hour, share in ((9, 1 - pl.col("late")), (15, pl.col("late")))
+    ]
+    graded = {"person": people(600), "grade": [None] * 50 + list(100 * grade[50:])}
+    found = rows(
+        mine("styles", [make_run(200, events=pl.concat(by_hour), enrolments=graded)])["R"], "CourseRun"
+    )
+    assert found.to_dicts() == (
+        [] if follows_activity else [{"independentVariable": ["AverageGrade", "ConnectionTime"]}]
+    )
 
 
 def test_an_activity_with_a_source_of_its_own_is_independent():

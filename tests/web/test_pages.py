@@ -65,7 +65,7 @@ def test_a_student_is_found_by_part_of_the_name(site, first):
         ("groups", "Mean activity"),
         ("styles", "How each shows in activity"),
         ("pathways", "The commonest steps"),
-        ("rules", "Held out"),
+        ("rules", "kept back"),
         ("models", "events.csv"),
     ],
 )

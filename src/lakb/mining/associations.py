@@ -1,6 +1,9 @@
 """Association rules between students' attributes and their engagement or outcome, by Apriori."""
 
+from collections import Counter
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from math import ceil, comb
 from typing import Literal
 
@@ -10,16 +13,27 @@ from pydantic import Field
 
 from lakb.errors import nearest
 from lakb.mining.miner import Context, Miner, Need, UnsupportedError
+from lakb.mining.wording import listed
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 from lakb.settings.section import Section
 
 TARGETS = ("engagement", "outcome")
 MOST_ITEMS, MOST_ANTECEDENTS = 500, 30_000
-NOTHING_TO_RELATE = (
-    "Rules need two of an attribute that students share, an engagement level and an outcome. "
-    "Add columns such as study mode to the enrolments, or an activity log."
+NOTHING_KNOWN = (
+    "Associations relate engagement to students' outcomes or attributes, such as study mode, and no source has one "
+    "in which they differ. Add a gradebook with final results, or a list of students with such columns."
 )
+NOTHING_TO_RELATE = (
+    "The students have an outcome or an attribute, and nothing to relate it to. "
+    "Add the course's activity log, or columns such as study mode to the list of students."
+)
+OUTCOME_WORDS = {
+    "pass": "passed",
+    "fail": "failed",
+    "withdrawn": "withdrew",
+    "distinction": "had a distinction",
+}
 
 
 class Options(Section):
@@ -48,6 +62,8 @@ class Items:
     """The frequent `attribute=value` items, in order of attribute."""
 
     names: list[str]
+    words: list[str]
+    """For each item, what follows “students who”."""
     attributes: np.ndarray
     held: np.ndarray
     """Whether each student, a row, has each item, a column."""
@@ -63,8 +79,9 @@ def mine(run: Run, context: Context) -> Findings:
     conditions = np.flatnonzero((items.attributes != "outcome") | (options.consequents == "any"))
     if not any((items.attributes[conditions] != items.attributes[item]).any() for item in consequents):
         raise UnsupportedError(
-            f"Rules need two of an attribute, an engagement level and an outcome, with values that {least} "
-            "students share. Add columns such as study mode to the enrolments."
+            f"An association must be true of {least} students, and of these {len(students)}, too few share an "
+            "outcome, an attribute or a level of engagement that the others lack. It takes a larger class, or "
+            "more columns such as study mode in the list of students."
         )
 
     depth = _most_conditions(items.attributes[conditions], len(students) / least, options.conditions)
@@ -84,11 +101,11 @@ def mine(run: Run, context: Context) -> Findings:
     return Findings([Table("AssociationRule", described)], measures, notes)
 
 
-def _has_two_variables(run: Run) -> bool:
-    """Whether there are two variables to relate, among attributes, the outcome and the engagement level."""
-    columns = (_banded(run.students[name]) for name in (*run.attributes, "outcome"))
-    informative = (column.n_unique() > 1 and column.drop_nulls().is_duplicated().any() for column in columns)
-    return sum(informative) + (len(run.events) > 0) >= 2
+def _has_variables(number: int, run: Run) -> bool:
+    """Whether students differ, and some are alike, in this `number` of their attributes and outcome."""
+    columns = (_banded(run.students[name]) for name in ("outcome", *run.attributes))
+    informative = (c for c in columns if c.n_unique() > 1 and c.drop_nulls().n_unique() < c.count())
+    return len(list(islice(informative, number))) == number
 
 
 def _transactions(run: Run, context: Context) -> pl.DataFrame:
@@ -111,20 +128,32 @@ def _items(students: pl.DataFrame, least: int) -> Items:
     """Values that at least `least` students have, but not all: those would only lengthen rules."""
     found = {}
     for column in map(_banded, students):
-        counts = column.drop_nulls().alias("value").value_counts().sort("value")
-        for value in counts.filter(pl.col("count").is_between(least, len(students) - 1))["value"]:
-            found[column.name, value] = column.eq_missing(value).to_numpy()
+        values = np.array(column.to_list(), dtype=object)
+        for value, count in sorted(Counter(column.drop_nulls()).items()):
+            if least <= count < len(students):
+                found[column.name, value] = values == value
     if len(found) > MOST_ITEMS:
         raise UnsupportedError(
             f"The attributes have {len(found):,} common values, and the limit is {MOST_ITEMS}. "
             "Choose some with the setting miners.associations.attributes."
         )
     held = np.array(list(found.values()), dtype=bool).reshape(len(found), len(students)).T
-    return Items([f"{name}={value}" for name, value in found], np.array([name for name, _ in found]), held)
+    names = [f"{name}={value}" for name, value in found]
+    return Items(names, [_words(*item) for item in found], np.array([name for name, _ in found]), held)
+
+
+def _words(attribute: str, value: str) -> str:
+    if attribute == "outcome":
+        return OUTCOME_WORDS[value]
+    if attribute == "engagement":
+        return f"were at the {value} level of engagement"
+    return f"had “{value}” for {attribute.replace('_', ' ')}"
 
 
 def _banded(column: pl.Series) -> pl.Series:
     """Cut a continuous attribute into thirds. A column of ids is left alone, since no id reaches the support."""
+    if column.n_unique() <= 10:
+        return column
     numbers = column.cast(pl.Float64, strict=False).fill_nan(None)
     known = numbers.drop_nulls().sort()
     if len(known) < 0.9 * column.count() or known.n_unique() <= 10:
@@ -219,9 +248,12 @@ def _significant_rules(candidates: pl.DataFrame, least: int, students: int, opti
 
 def _rule_table(rules: pl.DataFrame, items: Items, antecedents: list[tuple[int, ...]]) -> pl.DataFrame:
     texts = [" & ".join(items.names[item] for item in antecedents[row]) for row in rules["antecedent"]]
+    words = [listed([items.words[item] for item in antecedents[row]]) for row in rules["antecedent"]]
     named = rules.select(
         antecedent=pl.Series(texts, dtype=pl.String),
         consequent=pl.Series(items.names).gather(rules["consequent"]),
+        antecedentWords=pl.Series(words, dtype=pl.String),
+        consequentWords=pl.Series(items.words).gather(rules["consequent"]),
         support=pl.col("support").round(4),
         confidence=pl.col("confidence").round(4),
         lift=pl.col("lift").round(4),
@@ -236,6 +268,10 @@ MINER = Miner(
     "Apriori rules between attributes and engagement or outcome",
     mine,
     options=Options,
-    needs=[Need(_has_two_variables, NOTHING_TO_RELATE)],
+    needs=[
+        Need(partial(_has_variables, 1), NOTHING_KNOWN),
+        Need(lambda run: len(run.events) > 0 or _has_variables(2, run), NOTHING_TO_RELATE),
+    ],
     after=["engagement"],
+    weekly=True,
 )

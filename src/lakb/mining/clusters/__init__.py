@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -16,11 +17,11 @@ from lakb.mining.clusters.fuzzy import (
     partition_entropy,
 )
 from lakb.mining.habits import activity_table
-from lakb.mining.habits.conditions import all_hold, condition_table, conjunction
+from lakb.mining.habits.conditions import condition_table
 from lakb.mining.habits.levels import levels
-from lakb.mining.habits.space import active, points, require, varied
+from lakb.mining.habits.space import active, is_active, points, require, varied
 from lakb.mining.habits.strata import Stratum, mine_strata
-from lakb.mining.habits.tallies import normalised
+from lakb.mining.habits.tallies import counts_of, normalised
 from lakb.mining.miner import EVENTS, Context, Miner
 from lakb.mining.weeks import WHOLE_WEEK
 from lakb.records import Run
@@ -29,8 +30,6 @@ from lakb.settings.section import Section
 
 SECOND_MEMBERSHIP = 0.25
 """The least membership in a second cluster that is recorded."""
-CLEAR_MEMBERSHIP = 0.8
-"""The least membership of a student who is typical of their cluster."""
 
 
 class Options(Section):
@@ -46,17 +45,13 @@ class Clustering:
     ids: dict[int, str]
     """The clusters that are large enough to report, by their column of the memberships."""
     tables: list[Table]
-    described: np.ndarray
-    """Whether each student fits the description of their own cluster, and that fits most of its members."""
 
 
 def mine(run: Run, context: Context) -> Findings:
     everyone = activity_table(context)
     require(everyone, 2 * max(context.settings.minimum_group, 2), 2)
     students, activities = active(everyone), varied(everyone)
-    clustering = _cluster(
-        "cluster", points(students, activities), [_levels_and_results(everyone, activities)], context
-    )
+    clustering = _cluster("cluster", points(students, activities), [everyone], activities, context)
 
     shares, validity = clustering.partition.memberships, clustering.partition.validity
     members = _members(students, clustering)
@@ -66,52 +61,43 @@ def mine(run: Run, context: Context) -> Findings:
         "partition_coefficient": partition_coefficient(shares),
         "partition_entropy": partition_entropy(shares),
     } | {f"validity_c{number}": value for number, value in validity.items()}
-    weak = "The clusters divide a continuum: they are hardly more distinct than chance would make them."
+    weak = "These clusters shade into one another: they divide a continuum, and are hardly more distinct than chance."
     return Findings(
         tables=[*clustering.tables, Table("Enrolment", members)],
         measures={name: round(value, 4) for name, value in measures.items()},
         notes=[weak] if measures["validity"] < DISTINCT else [],
-        handover={"members": members.select("person", "inCluster")},
+        handover={"members": members[["person", "inCluster"]]},
     )
 
 
 def mine_stratum(stratum: Stratum, context: Context) -> list[Table]:
-    runs = [_levels_and_results(students, stratum.activities) for students in stratum.students]
-    return _cluster(f"{stratum.id}-cluster", stratum.points(), runs, context).tables
+    return _cluster(
+        f"{stratum.id}-cluster", stratum.points, stratum.students, stratum.activities, context
+    ).tables
 
 
 def _members(students: pl.DataFrame, clustering: Clustering) -> pl.DataFrame:
-    """Each student's cluster, any second one, and whether the cluster's description can be said of them."""
+    """Each student's cluster, and any second one."""
     shares = clustering.partition.memberships
     ranked = np.argsort(-shares, axis=1, kind="stable")[:, :2]
     first, second = np.take_along_axis(shares, ranked, axis=1).T.round(2)
     ids = pl.Series([clustering.ids.get(column) for column in range(shares.shape[1])], dtype=pl.String)
-    partly = pl.lit(ids.gather(ranked[:, 1]).is_not_null() & pl.Series(second >= SECOND_MEMBERSHIP))
-    distinct = clustering.partition.own_validity >= DISTINCT
-    typical = pl.Series(clustering.described & (first >= CLEAR_MEMBERSHIP) & distinct)
-    return students.select(
-        "person",
-        inCluster=ids.gather(ranked[:, 0]),
-        membership=first,
-        partlyInCluster=pl.when(partly).then(ids.gather(ranked[:, 1])),
-        partMembership=pl.when(partly).then(pl.Series(second)),
-        typicalOfCluster=pl.when(typical).then(True),
-    ).drop_nulls("inCluster")
-
-
-def _levels_and_results(everyone: pl.DataFrame, activities: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The active students' levels, and their normalised activity and results."""
-    kept = everyone["person"].is_in(active(everyone)["person"].implode())
-    return (
-        levels(everyone).select(activities).filter(kept),
-        everyone.select(*map(normalised, activities), "grade", "outcome").filter(kept),
-    )
+    reported = np.isin(ranked, list(clustering.ids))
+    wholly = np.flatnonzero(~reported[:, 1] | (second < SECOND_MEMBERSHIP))
+    columns = {
+        "person": students["person"],
+        "inCluster": ids.gather(ranked[:, 0]),
+        "membership": first,
+        "partlyInCluster": ids.gather(ranked[:, 1]).scatter(wholly, None),
+        "partMembership": pl.Series(second).scatter(wholly, None),
+    }
+    return pl.DataFrame(columns)[np.flatnonzero(reported[:, 0])]
 
 
 def _cluster(
-    name: str, space: np.ndarray, runs: list[tuple[pl.DataFrame, pl.DataFrame]], context: Context
+    name: str, space: np.ndarray, runs: list[pl.DataFrame], activities: list[str], context: Context
 ) -> Clustering:
-    """Clusters are numbered from the least active to the most."""
+    """Clusters of the active students in the activity tables `runs`, numbered from the least active."""
     fewest, options = context.settings.minimum_group, context.options
     partition = find_partition(
         space, options.fuzziness, options.most_clusters, max(fewest, 2), context.settings.seed
@@ -119,33 +105,31 @@ def _cluster(
     nearest = partition.memberships.argmax(axis=1)
     large = np.flatnonzero(np.bincount(nearest) >= fewest).tolist()
     ids = {column: f"{name}-{number}" for number, column in enumerate(large, 1)}
-    described = np.zeros(len(space), dtype=bool)
     if not ids:
-        return Clustering(partition, ids, [], described)
+        return Clustering(partition, ids, [])
 
-    table, facts = (pl.concat(frames) for frames in zip(*runs, strict=True))
+    kept = np.flatnonzero(np.concatenate([is_active(students) for students in runs]))
+    table = pl.concat(levels(students)[activities] for students in runs)[kept]
+    results = pl.concat(students[["grade", "outcome"]] for students in runs)[kept]
+    amounts = np.vstack([normalised(counts_of(students, activities)) for students in runs])[kept]
     descriptions = describe(table, [nearest == column for column in ids], fewest)
     clusters, centres, conditions = [], [], {}
     for number, (column, description) in enumerate(zip(ids, descriptions, strict=True), 1):
-        members, node = facts.filter(nearest == column), ids[column]
-        row = {"id": node, "clusterNumber": number, "groupSize": len(members)} | _results(members, fewest)
+        members, node = np.flatnonzero(nearest == column), ids[column]
+        row = {"id": node, "clusterNumber": number, "groupSize": len(members)}
+        row |= _results(results[members], fewest)
         if description:
             conditions[node] = description.conditions
-            row |= conjunction(node, description.conditions)
-            row["descriptionPrecision"] = round(description.precision, 3)
-            row["descriptionCoverage"] = round(description.coverage, 3)
-            if round(description.coverage, 3) > 0.5:
-                described |= (nearest == column) & all_hold(description.conditions, table)
+            row |= description.properties(node)
+            row["describesMembers"] = bool(
+                partition.own_validity >= DISTINCT and round(description.coverage, 3) > 0.5
+            )
         clusters.append(row)
         centres += [
-            (
-                f"{node}-{activity}",
-                node,
-                activity,
-                round(float(np.mean(members[activity].to_numpy())), 2),
-                len(members),
+            (f"{node}-{activity}", node, activity, mean, len(members))
+            for activity, mean in zip(
+                activities, amounts[members].mean(axis=0).round(2).tolist(), strict=True
             )
-            for activity in table.columns
         ]
     schema = ["id", "ofCluster", "activityClass", "normalisedActivity", "groupSize"]
     tables = [
@@ -153,15 +137,17 @@ def _cluster(
         Table("ClusterActivity", pl.DataFrame(centres, schema=schema, orient="row")),
         condition_table(conditions),
     ]
-    return Clustering(partition, ids, tables, described)
+    return Clustering(partition, ids, tables)
 
 
 def _results(members: pl.DataFrame, fewest: int) -> dict[str, object]:
-    passed = pl.col("outcome").is_in(["pass", "distinction"])
-    return members.select(
-        clusterMeanGrade=pl.when(pl.count("grade") >= fewest).then(pl.mean("grade").round(1)),
-        clusterPassRate=pl.when(pl.count("outcome") >= fewest).then(passed.mean().round(3)),
-    ).row(0, named=True)
+    grades, outcomes = (members[name].drop_nulls().to_list() for name in ("grade", "outcome"))
+    passed = [outcome in ("pass", "distinction") for outcome in outcomes]
+    # Where a log shows only who withdrew, those few outcomes say nothing of how many passed.
+    return {
+        "clusterMeanGrade": round(fmean(grades), 1) if len(grades) >= fewest else None,
+        "clusterPassRate": round(fmean(passed), 3) if len(passed) >= max(fewest, len(members) / 2) else None,
+    }
 
 
 MINER = Miner(
@@ -172,4 +158,5 @@ MINER = Miner(
     options=Options,
     needs=[EVENTS, WHOLE_WEEK],
     after=["habits"],
+    weekly=True,
 )

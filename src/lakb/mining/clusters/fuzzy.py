@@ -52,17 +52,18 @@ def find_partition(points: np.ndarray, fuzziness: float, most: int, fewest: int,
     random = np.random.default_rng(seed)
     selection = sample(points, SELECTION_SAMPLE, random).astype(np.float32)
     repeats = min(SELECTION_SAMPLE // len(selection), MOST_REFERENCES)
-    references = [_gaussian_reference(selection, random) for _ in range(repeats)]
+    samples = np.stack([selection, *(_gaussian_reference(selection, random) for _ in range(repeats))])
     most = max(min(most, len(points) // fewest, len(np.unique(selection.round(2), axis=0))), 2)
-    starts, *reference_starts = (_starting_centres(data, most, seed) for data in (selection, *references))
+    starts = _starting_centres(selection, most, seed)
 
     centres, validity = {}, {}
     for number in range(2, most + 1):
-        centres[number], found = _quick_fit(selection, starts[:number], fuzziness)
-        by_chance = [
-            _quick_fit(reference, start[:number], fuzziness)[1]
-            for reference, start in zip(references, reference_starts, strict=True)
-        ]
+        fitted = c_means(samples, starts[:number], fuzziness, tolerance=0.01, steps=25)
+        found, *by_chance = (
+            np.array([1 - partition_coefficient(shares), partition_entropy(shares)])
+            for shares in memberships(samples, fitted, fuzziness)
+        )
+        centres[number] = fitted[0]
         validity[number] = float(1 - np.mean(found / np.maximum(np.mean(by_chance, axis=0), 1e-6)))
 
     def reportable(number: int) -> bool:
@@ -79,10 +80,10 @@ def find_partition(points: np.ndarray, fuzziness: float, most: int, fewest: int,
 def c_means(
     points: np.ndarray, centres: np.ndarray, fuzziness: float, tolerance: float = 1e-4, steps: int = 200
 ) -> np.ndarray:
-    """Bezdek's iteration from `centres`, until none moves by more than `tolerance`."""
+    """Bezdek's iteration from `centres`, until none moves by more than `tolerance`. `points` may be a stack."""
     for _ in range(steps):
-        weights = memberships(points, centres, fuzziness).T ** fuzziness
-        centres, before = weights @ points / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30), centres
+        weights = memberships(points, centres, fuzziness).mT ** fuzziness
+        centres, before = weights @ points / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-30), centres
         if np.abs(centres - before).max() < tolerance:
             break
     return centres
@@ -91,8 +92,8 @@ def c_means(
 def memberships(points: np.ndarray, centres: np.ndarray, fuzziness: float) -> np.ndarray:
     """The membership of each point (rows) in each cluster (columns). A row adds up to 1."""
     distances = np.maximum(_squared_distances(centres, points), 1e-12)
-    closeness = (distances.min(axis=0) / distances) ** (1 / (fuzziness - 1))
-    return (closeness / closeness.sum(axis=0)).T
+    closeness = (distances.min(axis=-2, keepdims=True) / distances) ** (1 / (fuzziness - 1))
+    return (closeness / closeness.sum(axis=-2, keepdims=True)).mT
 
 
 def partition_coefficient(shares: np.ndarray) -> float:
@@ -106,10 +107,11 @@ def partition_entropy(shares: np.ndarray) -> float:
 
 
 def _gaussian_reference(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """A Gaussian sample with the size, and exactly the covariance, of `points`."""
+    """A Gaussian sample with the size, and exactly the mean and covariance, of `points`."""
     noise = random.normal(size=points.shape)
     white = np.linalg.qr(noise - noise.mean(axis=0))[0]
-    return (white @ np.linalg.qr(points - points.mean(axis=0))[1]).astype(points.dtype)
+    mean = points.mean(axis=0)
+    return (mean + white @ np.linalg.qr(points - mean)[1]).astype(points.dtype)
 
 
 def _best_number(shortfall: dict[int, float]) -> int:
@@ -127,13 +129,6 @@ def _starting_centres(points: np.ndarray, most: int, seed: int) -> np.ndarray:
     return kmeans_plusplus(points, most, random_state=seed, n_local_trials=SEEDING_TRIALS)[0]
 
 
-def _quick_fit(points: np.ndarray, starts: np.ndarray, fuzziness: float) -> tuple[np.ndarray, np.ndarray]:
-    """Rough centres, and two measures of their overlap: 1 less the partition coefficient, and the entropy."""
-    centres = c_means(points, starts, fuzziness, tolerance=0.01, steps=25)
-    shares = memberships(points, centres, fuzziness)
-    return centres, np.array([1 - partition_coefficient(shares), partition_entropy(shares)])
-
-
 def _squared_distances(centres: np.ndarray, points: np.ndarray) -> np.ndarray:
-    lengths = np.einsum("ij,ij->i", points, points)
-    return -2 * centres @ points.T + lengths + np.einsum("ij,ij->i", centres, centres)[:, None]
+    lengths = np.einsum("...j,...j->...", points, points)[..., None, :]
+    return -2 * centres @ points.mT + lengths + np.einsum("...j,...j->...", centres, centres)[..., None]

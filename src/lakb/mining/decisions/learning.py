@@ -1,16 +1,19 @@
 """Learn one set of rules on three quarters of the cases, and test it on the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from lakb.mining.decisions.cases import AMOUNT, GRADE, Target
+from lakb.mining.decisions.cases import AMOUNT, COLUMNS, GRADE, UNKNOWN, Target, level_matrix
 from lakb.mining.decisions.lvq import nearest_prototype, train_lvq
+from lakb.mining.decisions.prototypes import PrototypeGroup, prototype_groups
 from lakb.mining.habits.conditions import TOP, Condition, all_hold
 from lakb.mining.habits.levels import GRADE_LIMITS, TIME_OF_DAY
-from lakb.mining.habits.tallies import ACTIVITIES
+from lakb.mining.habits.tallies import counts_of
 from lakb.mining.miner import Context
 
 if TYPE_CHECKING:
@@ -27,6 +30,16 @@ class DecisionRule:
     figures: dict[str, float]
     """By ontology property."""
 
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """The lowest and the highest level that it allows (rows) in each of COLUMNS."""
+        spans = {condition.column: (condition.lowest, condition.highest) for condition in self.conditions}
+        return np.array([spans.get(name, (UNKNOWN, TOP)) for name in COLUMNS], dtype=np.int8).T
+
+    def covers(self, values: np.ndarray) -> np.ndarray:
+        """Whether each student in the `level_matrix` meets all the conditions."""
+        return ((values >= self.bounds[0]) & (values <= self.bounds[1])).all(axis=1)
+
 
 @dataclass(frozen=True)
 class RuleSet:
@@ -36,34 +49,45 @@ class RuleSet:
     default: int
     cases: int
     measures: dict[str, float]
+    groups: Sequence[PrototypeGroup] = ()
 
     def covers(self, levels: pl.DataFrame) -> np.ndarray:
         """Whether each student (rows) meets all the conditions of each rule (columns)."""
-        return np.column_stack([all_hold(rule.conditions, levels) for rule in self.rules])
+        values = level_matrix(levels)
+        return np.column_stack([rule.covers(values) for rule in self.rules])
 
-    def conclude(self, levels: pl.DataFrame) -> np.ndarray:
-        """The label of the first rule that covers each student, or else the default."""
-        labels = np.full(len(levels), self.default)
-        for rule in reversed(self.rules):
-            labels[all_hold(rule.conditions, levels)] = rule.label
+    def conclude(self, values: np.ndarray) -> np.ndarray:
+        """The label of the first rule that covers each student in the `level_matrix`, or else the default."""
+        labels = np.full(len(values), self.default)
+        for rule in reversed(self.rules if len(values) else []):
+            labels[rule.covers(values)] = rule.label
         return labels
 
 
-def learn(target: Target, cases: pl.DataFrame, context: Context) -> RuleSet | None:
-    """The rules that cover enough students and do better than chance on the held-out ones, if any do."""
-    columns = [name for name in (*ACTIVITIES, TIME_OF_DAY) if name in cases.columns]
+def learn(target: Target, cases: pl.DataFrame, context: Context, with_groups: bool = False) -> RuleSet | None:
+    """The rules that cover enough students and do better than chance on the held-out ones, if any do.
+
+    Args:
+        target: What the rules conclude.
+        cases: As `labelled` gives them.
+        context: The miner's options, the seed and the minimum group size.
+        with_groups: Also describe the groups of the LVQ classifier with which the rules are compared.
+    """
+    columns = [name for name in COLUMNS if name in cases.columns]
     fewest, labels = context.settings.minimum_group, cases["label"].to_numpy()
-    if len(cases) < max(FEWEST_CASES, 2 * fewest) or not columns or len(np.unique(labels)) < 2:
+    if len(cases) < fewest_cases(context) or not columns or len(np.unique(labels)) < 2:
         return None
     from lakb.mining.decisions.c45 import C45Rules
 
-    values = cases.select(columns).cast(pl.Float64).to_numpy()
+    values = counts_of(cases, columns).astype(float)
     held_out = _held_out(labels, context.settings.seed)
     model = C45Rules(
         confidence=context.options.confidence,
         min_cases=max(fewest, int(context.options.smallest_share * (~held_out).sum())),
         categorical=[columns.index(TIME_OF_DAY)] if TIME_OF_DAY in columns else [],
     ).fit(values[~held_out], labels[~held_out])
+    if not model.rules_:
+        return None
 
     covers, concluded = model.covers(values), model.classes_[[rule.label for rule in model.rules_]]
     right = labels[:, None] == concluded
@@ -80,9 +104,18 @@ def learn(target: Target, cases: pl.DataFrame, context: Context) -> RuleSet | No
     # The set is scored as C4.5 left it, since dropping rules by the held-out cases would inflate its accuracy.
     correct = model.predict(values) == labels
     measures = {"held_out_accuracy": correct[held_out].mean(), "training_accuracy": correct[~held_out].mean()}
-    measures |= _baselines(target, cases, held_out, context.settings.seed)
+    amounts = np.nan_to_num(counts_of(cases, [name for name in cases.columns if name.startswith(AMOUNT)]))
+    prototypes, classes = train_lvq(amounts[~held_out], labels[~held_out], context.settings.seed)
+    nearest = nearest_prototype(prototypes, amounts)
+    measures |= _baselines(target, cases, amounts, held_out)
+    measures["lvq_accuracy"] = np.mean((classes[nearest] == labels)[held_out])
     measures = {name: round(float(value), 3) for name, value in measures.items()}
-    return RuleSet(target, rules, int(model.classes_[model.default_]), len(cases), measures)
+    groups = prototype_groups(cases, nearest, classes, fewest) if with_groups else []
+    return RuleSet(target, rules, int(model.classes_[model.default_]), len(cases), measures, groups)
+
+
+def fewest_cases(context: Context) -> int:
+    return max(FEWEST_CASES, 2 * context.settings.minimum_group)
 
 
 def _significant(covers: np.ndarray, right: np.ndarray, significance: float) -> np.ndarray:
@@ -145,17 +178,17 @@ def _figures(
     return {name: round(float(value), 3) for name, value in figures.items()} | counts
 
 
-def _baselines(target: Target, cases: pl.DataFrame, held_out: np.ndarray, seed: int) -> dict[str, float]:
-    """Held-out figures for the commonest class, linear regression and LVQ."""
+def _baselines(
+    target: Target, cases: pl.DataFrame, amounts: np.ndarray, held_out: np.ndarray
+) -> dict[str, float]:
+    """Held-out figures for the commonest class, and for linear regression on the `amounts`."""
     labels, values = cases["label"].to_numpy(), cases["value"].to_numpy().astype(float)
-    points = cases.select(pl.col(f"^{AMOUNT}.*$").fill_null(0), constant=pl.repeat(1.0, pl.len())).to_numpy()
+    points = np.column_stack([amounts, np.ones(len(cases))])
     fitted = points[held_out] @ np.linalg.lstsq(points[~held_out], values[~held_out])[0]
     limits = GRADE_LIMITS if target == GRADE else np.arange(len(target.conclusions) - 1) + 0.5
-    prototypes, classes = train_lvq(points[~held_out], labels[~held_out], seed)
     truth = labels[held_out]
     return {
         "majority_accuracy": np.mean(truth == np.bincount(labels[~held_out]).argmax()),
         "regression_accuracy": np.mean(truth == np.digitize(fitted, limits)),
         "regression_r2": 1 - np.mean((fitted - values[held_out]) ** 2) / max(values[held_out].var(), 1e-9),
-        "lvq_accuracy": np.mean(truth == classes[nearest_prototype(prototypes, points[held_out])]),
     }

@@ -43,6 +43,25 @@ def rule_tables(name: str, rules: RuleSet, scope: Mapping[str, object]) -> list[
     ]
 
 
+def group_tables(name: str, rules: RuleSet) -> list[Table]:
+    """The LVQ groups of the set with the id `name`, and their conditions."""
+    groups = {f"{name}-prototype-{number}": group for number, group in enumerate(rules.groups, 1)}
+    rows = [
+        {
+            "id": node,
+            "prototypeOf": name,
+            "conclusion": rules.target.conclusions[group.label],
+            "groupSize": group.size,
+            "accuracy": group.accuracy,
+            "baseRate": group.base_rate,
+        }
+        | group.description.properties(node)
+        for node, group in groups.items()
+    ]
+    conditions = {node: group.description.conditions for node, group in groups.items()}
+    return [Table("PrototypeGroup", pl.DataFrame(rows)), condition_table(conditions)] if rows else []
+
+
 def covered(name: str, rules: RuleSet, cases: pl.DataFrame, across: bool = False) -> Table:
     student, rule = rules.covers(cases).nonzero()
     rows = pl.DataFrame(
@@ -54,9 +73,13 @@ def covered(name: str, rules: RuleSet, cases: pl.DataFrame, across: bool = False
 
 
 def changes(name: str, rules: RuleSet, cases: pl.DataFrame, across: bool = False) -> Table:
-    better = pl.col("better").replace_strict(dict(enumerate(_ids(name, rules))), return_dtype=pl.String)
-    rows = smallest_changes(rules, cases).select(cases["person"], "changeTo", betterRule=better)
-    return Table("Enrolment", rows.drop_nulls("betterRule"), ("betterRule",) * across)
+    better, habits = smallest_changes(rules, cases)
+    columns = {
+        "person": cases["person"],
+        "changeTo": habits,
+        "betterRule": pl.Series(_ids(name, rules)).gather(better),
+    }
+    return Table("Enrolment", pl.DataFrame(columns).drop_nulls("betterRule"), ("betterRule",) * across)
 
 
 def _ids(name: str, rules: RuleSet) -> list[str]:

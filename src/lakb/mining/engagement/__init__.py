@@ -35,7 +35,9 @@ def mine(run: Run, context: Context) -> Findings:
     run = whole_weeks(run, settings)
     students = run.students.filter((pl.col("withdrawn") >= run.start).fill_null(True))
     if len(students) < (needed := max(settings.minimum_group, 4)):
-        raise UnsupportedError(f"Only {len(students)} students started the run, and levels need {needed}.")
+        raise UnsupportedError(
+            f"It takes {needed} students to form levels, and {len(students)} started the run."
+        )
 
     clicks = clicks_by_activity(run, students)
     totals = clicks.group_by("person").agg(clicks=pl.sum("count"))
@@ -51,7 +53,7 @@ def mine(run: Run, context: Context) -> Findings:
     best = level.n_unique()
     return Findings(
         tables=[
-            Table("Enrolment", bands.with_columns(engagementLevel=concept(pl.lit(level)))),
+            Table("Enrolment", bands.with_columns(engagementLevel=pl.Series(map(concept, level)))),
             described_until(run),
             *centroid_tables(features, level, settings.minimum_group),
         ],

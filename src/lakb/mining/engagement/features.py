@@ -1,5 +1,6 @@
 """The paper's features: clicks on the most used activities, and late submissions."""
 
+import numpy as np
 import polars as pl
 
 from lakb.mining.miner import UnsupportedError
@@ -34,34 +35,39 @@ def clicks_by_activity(run: Run, students: pl.DataFrame) -> pl.DataFrame:
     return counts
 
 
-def _most_used(clicks: pl.DataFrame, students: pl.DataFrame, activities: int) -> dict[str, pl.Series]:
-    used = clicks.group_by("activity").agg(pl.sum("count")).sort(-pl.col("count"), "activity")
-    return {
-        f"clicks on {activity}": _by_student(students, clicks.filter(activity=activity), pl.sum("count"))
-        for activity in used["activity"].head(activities)
-    }
+def _most_used(clicks: pl.DataFrame, students: pl.DataFrame, activities: int) -> dict[str, np.ndarray]:
+    names, column = np.unique(clicks["activity"].to_list(), return_inverse=True)
+    row = {person: number for number, person in enumerate(students["person"])}
+    counts = np.zeros((len(names), len(students)), dtype=np.int64)
+    rows = np.array([row[person] for person in clicks["person"]])
+    np.add.at(counts, (column, rows), clicks["count"].to_numpy())
+    most = np.argsort(-counts.sum(axis=1), kind="stable")[:activities]
+    return {f"clicks on {names[position]}": counts[position] for position in most}
 
 
-def _lateness(run: Run, students: pl.DataFrame) -> dict[str, pl.Series]:
+def _lateness(run: Run, students: pl.DataFrame) -> dict[str, np.ndarray]:
     """Whether each piece of weighted coursework came in late. Work that never came in counts as 0."""
     title = pl.coalesce("title", "assessment")
-    coursework = run.assessments.filter(
-        pl.col("kind") != "exam", pl.col("weight").fill_null(1) > 0, pl.col("due_day") < run.day
-    ).sort("due_day", "assessment")
-    named = coursework.select(
-        "assessment",
-        "due_day",
-        pl.when(title.is_unique()).then(title).otherwise(pl.format("{} ({})", title, "assessment")),
+    late = (
+        run.submissions.lazy()
+        .join(run.assessments.lazy().select("assessment", "due_day"), on="assessment")
+        .filter(pl.col("day") > pl.col("due_day"))
+        .group_by("assessment")
+        .agg("person")
     )
-    return {
-        f"late with {name}": _by_student(
-            students, run.submissions.filter(assessment=assessment), pl.max("day") > due_day
+    coursework = (
+        run.assessments.lazy()
+        .filter(pl.col("kind") != "exam", pl.col("weight").fill_null(1) > 0, pl.col("due_day") < run.day)
+        .join(late, on="assessment", how="left")
+        .sort("due_day", "assessment")
+        .select(
+            pl.when(title.is_unique()).then(title).otherwise(pl.format("{} ({})", title, "assessment")),
+            "person",
         )
-        for assessment, due_day, name in named.rows()
+        .collect()
+    )
+    everyone = students["person"].to_list()
+    return {
+        f"late with {name}": np.fromiter(map(set(people or ()).__contains__, everyone), np.int64)
+        for name, people in coursework.rows()
     }
-
-
-def _by_student(students: pl.DataFrame, rows: pl.DataFrame, figure: pl.Expr) -> pl.Series:
-    figures = rows.group_by("person").agg(figure.cast(pl.Int64).alias("figure"))
-    """`figure` over each student's `rows`, or 0 if they have none."""
-    return students.join(figures, on="person", how="left", maintain_order="left")["figure"].fill_null(0)

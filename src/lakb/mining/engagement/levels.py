@@ -1,5 +1,7 @@
 """Engagement levels: k-means on the paper's features, with k chosen by the silhouette."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 
@@ -47,7 +49,10 @@ def _clusterings(points: np.ndarray, total: np.ndarray, context: Context) -> dic
         except UnsupportedError:
             break
     if not found:
-        raise UnsupportedError("The students' activity does not fall into levels. Add a fuller activity log.")
+        raise UnsupportedError(
+            "All but a few of the students have the same clicks, so there is nothing to sort them by. "
+            "Levels appear once more of them have been active."
+        )
     return found
 
 
@@ -76,13 +81,16 @@ def centroid_tables(features: pl.DataFrame, level: pl.Series, minimum_group: int
 
     values = features.to_numpy().astype(float)
     groups, centroids = [], []
-    for name, size in level.value_counts().sort("level").filter(pl.col("count") >= minimum_group).rows():
+    names = level.to_numpy()
+    for name, size in sorted(Counter(level).items()):
+        if size < minimum_group:
+            continue
         inside, outside = (
             (part.mean(axis=0), part.std(axis=0, ddof=1), len(part))
-            for part in (values[(level == name).to_numpy()], values[(level != name).to_numpy()])
+            for part in (values[names == name], values[names != name])
         )
         t, p = ttest_ind_from_stats(*inside, *outside, equal_var=False)
-        groups.append({"id": name, "groupSize": size})
+        groups.append({"id": name, "groupSize": size, "groupLevel": concept(name)})
         centroids += [
             {
                 "id": f"{name}-{number + 1}",
@@ -99,11 +107,11 @@ def centroid_tables(features: pl.DataFrame, level: pl.Series, minimum_group: int
     if not groups:
         return []
     return [
-        Table("EngagementGroup", pl.DataFrame(groups).with_columns(groupLevel=concept(pl.col("id")))),
+        Table("EngagementGroup", pl.DataFrame(groups)),
         Table("EngagementCentroid", pl.DataFrame(centroids)),
     ]
 
 
-def concept(level: pl.Expr) -> pl.Expr:
+def concept(level: str) -> str:
     """The ontology's name for a `level`, such as LowerMiddleEngagement."""
-    return level.str.to_titlecase().str.replace(" ", "") + "Engagement"
+    return level.title().replace(" ", "") + "Engagement"

@@ -1,12 +1,21 @@
 """The activity table, on which `styles`, `clusters` and `decisions` build."""
 
+import numpy as np
 import polars as pl
 
 from lakb.mining.habits.levels import GRADE_BAND, GRADE_BANDS, habit_names, levels, limits
 from lakb.mining.habits.strata import stratum_of
-from lakb.mining.habits.tallies import ACTIVITIES, in_use, normalised, population, totals, weekly_tallies
+from lakb.mining.habits.tallies import (
+    ACTIVITIES,
+    counts_of,
+    in_use,
+    normalised,
+    population,
+    totals,
+    weekly_tallies,
+)
 from lakb.mining.miner import EVENTS, Context, Miner, UnsupportedError
-from lakb.mining.weeks import WHOLE_WEEK, described_until, whole_weeks
+from lakb.mining.weeks import WHOLE_WEEK, described_until
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 from lakb.settings.section import Section
@@ -18,12 +27,11 @@ class Options(Section):
 
 
 def mine(run: Run, context: Context) -> Findings:
-    run = whole_weeks(run, context.settings)
     people = population(run)
     if len(people) < context.settings.minimum_group:
         raise UnsupportedError(
-            f"Levels of use compare students, and there are only {len(people)}. "
-            f"It takes {context.settings.minimum_group}."
+            f"It takes {context.settings.minimum_group} students to compare their activity, "
+            f"and there are {len(people)}."
         )
     by_word = run.events.group_by("activity").agg(pl.sum("count")).with_columns(of=context.activity_class())
     unclassed = by_word.filter(~pl.col("of").is_in(ACTIVITIES).fill_null(False))
@@ -54,31 +62,36 @@ def activity_table(context: Context) -> pl.DataFrame:
 
 
 def _habits(students: pl.DataFrame) -> Table:
-    table = levels(students)
-    names = [pl.col(name).replace_strict(dict(enumerate(habit_names(name)))) for name in table.columns]
-    habits = table.select(habit=pl.concat_list(names).list.drop_nulls())
-    band = GRADE_BAND.replace_strict(dict(enumerate(GRADE_BANDS)))
-    return Table("Enrolment", students.select("person", gradeBand=band).with_columns(habits))
+    names = [pl.Series(column.name, habit_names(column.name)).gather(column) for column in levels(students)]
+    rows = students.hstack([column.alias(f"habit {column.name}") for column in names]).select(
+        "person",
+        gradeBand=pl.lit(pl.Series(GRADE_BANDS)).gather(GRADE_BAND),
+        habit=pl.concat_list(f"habit {column.name}" for column in names).list.drop_nulls(),
+    )
+    return Table("Enrolment", rows)
 
 
 def _use(students: pl.DataFrame, activities: list[str]) -> Table:
     """How much the run's students use each class that it offers, and where the levels begin."""
-    rows = [
-        {
-            "id": name,
-            "activityClass": name,
-            "groupSize": len(students),
-            "shareUsing": round((students[name] > 0).sum() / len(students), 4),
-            "meanCount": round(students[name].sum() / len(students), 2),
-        }
-        | dict(zip(("rareBelow", "occasionalBelow", "frequentAbove"), limits(students[name]), strict=True))
-        for name in activities
-    ]
-    return Table("ActivityUse", pl.DataFrame(rows))
+    counts = counts_of(students, activities)
+    rare, occasional, frequent = np.transpose([limits(column) for column in counts.T])
+    columns = {
+        "id": activities,
+        "activityClass": activities,
+        "groupSize": [len(students)] * len(activities),
+        "shareUsing": (counts > 0).mean(axis=0).round(4),
+        "meanCount": counts.mean(axis=0).round(2),
+        "rareBelow": rare,
+        "occasionalBelow": occasional,
+        "frequentAbove": frequent,
+    }
+    return Table("ActivityUse", pl.DataFrame(columns))
 
 
 def _used_by_few(students: pl.DataFrame) -> Table:
-    few = [name for name in in_use(students) if 2 * (students[name] > 0).sum() < len(students)]
+    few = [
+        name for name in in_use(students) if 2 * np.count_nonzero(students[name].to_numpy()) < len(students)
+    ]
     return Table("CourseRun", pl.DataFrame({"usedByFew": [few]}, schema={"usedByFew": pl.List(pl.String)}))
 
 
@@ -89,7 +102,7 @@ def _counts(students: pl.DataFrame) -> Table:
             id=pl.lit(name),
             activityClass=pl.lit(name),
             activityCount=name,
-            normalisedActivity=normalised(name).round(2),
+            normalisedActivity=normalised(students[name].to_numpy()).round(2),
         )
         for name in in_use(students)
     )
@@ -113,4 +126,5 @@ MINER = Miner(
     options=Options,
     needs=[EVENTS, WHOLE_WEEK],
     reads=["activityWord"],
+    weekly=True,
 )

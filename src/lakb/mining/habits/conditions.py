@@ -8,25 +8,40 @@ import polars as pl
 
 from lakb.mining.habits.levels import LEVELS, TIME_OF_DAY, habit_names
 from lakb.mining.habits.tallies import ACTIVITIES, TIMES
+from lakb.mining.wording import listed
 from lakb.records.findings import Table
 
 TOP = len(LEVELS) - 1
-PLAIN_NAMES = {
-    "CourseAccess": "the course's home page",
-    "Agenda": "calendars and overviews",
-    "News": "announcements",
-    "Content": "course material",
-    "Email": "messages",
-    "Chat": "chats",
-    "WorkgroupDocuments": "shared documents",
-    "Exercises": "exercises",
-    "Achievement": "assessed work",
-    "Forum": "the forum",
+VERBS = {
+    "CourseAccess": ("visit", "visited", "the course's home page"),
+    "Agenda": ("look at", "looked at", "calendars and overviews"),
+    "News": ("read", "read", "announcements"),
+    "Content": ("open", "opened", "course material"),
+    "Email": ("use", "used", "messages"),
+    "Chat": ("join", "joined", "chats"),
+    "WorkgroupDocuments": ("use", "used", "shared documents"),
+    "Exercises": ("do", "did", "exercises"),
+    "Achievement": ("work on", "worked on", "assessments"),
+    "Forum": ("use", "used", "the forum"),
 }
-"""What a tutor would call each activity class. The ontology has the same words, as `skos:altLabel`."""
-AMOUNTS = {(0, 1): "little or no", (1, TOP): "some", (0, TOP - 1): "less than heavy"}
-"""Plain words for ranges of levels. The other ranges are spelt out."""
-LEVEL_WORDS = ("no", "light", "occasional", "regular", "heavy")
+"""How a teacher would say that someone used each activity class: a verb, its past tense, and its object."""
+FREQUENCIES = {
+    (0, 0): "never {did}",
+    (0, 1): "rarely or never {did}",
+    (0, 2): "did not often {do}",
+    (0, 3): "did not very often {do}",
+    (1, 1): "{did} only rarely",
+    (1, 2): "{did} but not often",
+    (1, 3): "{did} but not very often",
+    (1, 4): "{did} at least once",
+    (2, 2): "{did} now and then",
+    (2, 3): "{did} now and then or fairly often",
+    (2, 4): "{did} more than rarely",
+    (3, 3): "{did} fairly often",
+    (3, 4): "often {did}",
+    (4, 4): "very often {did}",
+}
+"""The words for each range of levels."""
 TIME_WORDS = ("before 6:00", "in the morning", "in the afternoon", "after 18:00")
 
 
@@ -60,21 +75,11 @@ class Condition:
 
     @property
     def words(self) -> str:
-        """The condition as a noun phrase, such as "little or no use of the forum"."""
+        """What follows "students who", such as "rarely or never used the forum"."""
         if self.column == TIME_OF_DAY:
-            return f"most activity {TIME_WORDS[self.lowest]}"
-        low, high = LEVEL_WORDS[self.lowest], LEVEL_WORDS[self.highest]
-        if (self.lowest, self.highest) in AMOUNTS:
-            amount = AMOUNTS[self.lowest, self.highest]
-        elif low == high:
-            amount = low
-        elif self.lowest == 0:
-            amount = f"at most {high}"
-        else:
-            amount = f"at least {low}" if self.highest == TOP else f"{low} to {high}"
-        if self.column == "Achievement":
-            return f"{amount} work on assessments"
-        return f"{amount} use of {PLAIN_NAMES[self.column]}"
+            return f"studied mostly {TIME_WORDS[self.lowest]}"
+        do, did, thing = VERBS[self.column]
+        return FREQUENCIES[self.lowest, self.highest].format(do=f"{do} {thing}", did=f"{did} {thing}")
 
 
 def all_hold(conditions: Sequence[Condition], levels: pl.DataFrame) -> np.ndarray:
@@ -88,12 +93,8 @@ def conjunction(owner: str, conditions: Sequence[Condition]) -> dict[str, object
         "condition": [f"{owner}-{condition.column}" for condition in conditions],
         "conditionCount": len(conditions),
         "conditionText": " & ".join(map(str, conditions)),
-        "conditionWords": _listed([condition.words for condition in conditions]),
+        "conditionWords": listed([condition.words for condition in conditions]),
     }
-
-
-def _listed(phrases: list[str]) -> str:
-    return ", and ".join([", ".join(phrases[:-1]), phrases[-1]]) if len(phrases) > 1 else phrases[0]
 
 
 def condition_table(owners: Mapping[str, Sequence[Condition]]) -> Table:

@@ -5,34 +5,39 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from lakb.mining.habits.tallies import ACTIVITIES, in_use
+from lakb.mining.habits.tallies import counts_of, in_use
 from lakb.mining.miner import UnsupportedError
 from lakb.mining.scaling import standardise
+from lakb.text import counted
 
 POWERS = (1, 0.5, 0)
 
 
+def is_active(students: pl.DataFrame) -> np.ndarray:
+    """Whether each student has used any activity class. The others have no habits to describe."""
+    return counts_of(students, in_use(students)).sum(axis=1) > 0
+
+
 def active(students: pl.DataFrame) -> pl.DataFrame:
-    """The students who have used any activity class. The others have no habits to describe."""
-    return students.filter(pl.sum_horizontal(pl.lit(0), *in_use(students)) > 0)
+    return students[np.flatnonzero(is_active(students))]
 
 
 def varied(students: pl.DataFrame) -> list[str]:
     """The classes in use in which the active students differ."""
     students = active(students)
-    return [name for name in in_use(students) if students[name].n_unique() > 1]
+    return [name for name in in_use(students) if np.ptp(students[name].to_numpy())]
 
 
 def require(students: pl.DataFrame, fewest_students: int, fewest_activities: int) -> None:
     """Raise `UnsupportedError` unless enough of `students` are active, and differ in enough classes."""
-    if len(active(students)) < fewest_students:
+    if (count := is_active(students).sum()) < fewest_students:
         raise UnsupportedError(
-            f"Only {len(active(students))} students were active. It takes {fewest_students}."
+            f"It takes {fewest_students} active students to tell a pattern from chance, and there are {count}."
         )
     if len(used := varied(students)) < fewest_activities:
         raise UnsupportedError(
-            f"Students differ in {len(used)} of the {len(ACTIVITIES)} activity classes. "
-            f"It takes a log with {fewest_activities} or more."
+            f"The log shows students differing in only {counted(len(used), 'kind')} of activity, and it takes "
+            f"{fewest_activities}. Use a log that covers all of the course's tools."
         )
 
 
@@ -42,7 +47,7 @@ def points(students: pl.DataFrame, activities: Sequence[str]) -> np.ndarray:
     Real counts are so skewed that a few students would decide everything, but a fixed logarithm would
     distort counts that are not skewed, and make structure where there is none.
     """
-    counts = students.select(activities).to_numpy().astype(float) + 1
+    counts = counts_of(students, activities) + 1.0
     logs = np.log(counts)
 
     def scaled(power: float) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 
 import numpy as np
 import polars as pl
 
-from lakb.mining.habits.space import active, points, varied
+from lakb.mining.habits.space import active, is_active, points, varied
 from lakb.mining.habits.tallies import ACTIVITIES
 from lakb.mining.miner import Context, Institution
 from lakb.records import Run
@@ -25,6 +25,7 @@ class Stratum:
     students: list[pl.DataFrame]
     """The activity table of each run."""
 
+    @cached_property
     def points(self) -> np.ndarray:
         """Standardised run by run, so that differences between courses do not pass for habits."""
         return np.vstack([points(active(students), self.activities) for students in self.students])
@@ -44,7 +45,8 @@ def mine_strata(
         name = f"{miner}-{kind}-{'graded' if graded else 'ungraded'}"
         uses = {run: varied(frame) for run, frame in students.items()}
         weight = {a: sum(len(students[run]) for run in uses if a in uses[run]) for a in ACTIVITIES}
-        shared = [a for a in ACTIVITIES if weight[a] >= SHARED_BY * sum(map(len, students.values()))]
+        everyone = sum(map(len, students.values()))
+        shared = [a for a in ACTIVITIES if weight[a] >= SHARED_BY * everyone]
         runs = [run for run in uses if set(shared) <= set(uses[run])]
         if len(runs) < 2 or len(shared) < 2:
             continue
@@ -52,7 +54,7 @@ def mine_strata(
         found = institution.remember(name, list(students), partial(analyse, stratum, context))
         if found:
             facts = {"id": name, "courseKind": kind or None, "isGraded": graded, "poolsRun": runs}
-            size = sum(len(active(students[run])) for run in runs)
+            size = sum(int(is_active(students[run]).sum()) for run in runs)
             tables.append(Table("Stratum", pl.DataFrame([facts]).with_columns(groupSize=size)))
             tables += [replace(t, rows=t.rows.with_columns(inStratum=pl.lit(name))) for t in found]
     return {None: Findings(tables)} if tables else {}

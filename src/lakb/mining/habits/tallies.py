@@ -1,5 +1,7 @@
 """Count each student's activity by class and by time of day."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -25,11 +27,19 @@ IN_USE = 0.05
 
 
 def population(run: Run) -> pl.DataFrame:
-    """The students who are compared: those still in a live run, or all who began a finished one."""
-    people = run.students.select(
-        "person", "outcome", "grade", left=(pl.col("withdrawn") - run.start).dt.total_days()
+    """The students who are compared: those still in a live run, or all who began a finished one.
+
+    The `average_grade` is the final grade or, without one, the mean of the student's scores.
+    """
+    scores = run.submissions.lazy().group_by("person").agg(pl.mean("score").round(6))
+    return (
+        run.students.lazy()
+        .select("person", "outcome", "grade", left=(pl.col("withdrawn") - run.start).dt.total_days())
+        .filter(pl.col("left").is_null() | ((pl.col("left") >= 0) & (not run.live)))
+        .join(scores, on="person", how="left", maintain_order="left")
+        .select(pl.exclude("score"), average_grade=pl.coalesce("grade", "score"))
+        .collect()
     )
-    return people.filter(pl.col("left").is_null() | ((pl.col("left") >= 0) & (not run.live)))
 
 
 def weekly_tallies(run: Run, people: pl.DataFrame, context: Context) -> pl.DataFrame:
@@ -76,7 +86,13 @@ def totals(people: pl.DataFrame, weekly: pl.DataFrame) -> pl.DataFrame:
     """`people` with a column for each of TALLIES."""
     cell = weekly["tally"].to_numpy().astype(np.intp) * len(people) + weekly["row"].to_numpy()
     counts = np.bincount(cell, weekly["count"].to_numpy(), len(TALLIES) * len(people)).astype(np.int64)
-    return people.with_columns(map(pl.Series, TALLIES, counts.reshape(len(TALLIES), -1)))
+    others = people[[name for name in people.columns if name not in TALLIES]]
+    return others.hstack(list(map(pl.Series, TALLIES, counts.reshape(len(TALLIES), -1))))
+
+
+def counts_of(students: pl.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """The columns `names` as a matrix. In a small run, numpy is many times quicker than a query."""
+    return np.array([students[name].to_numpy() for name in names]).reshape(len(names), len(students)).T
 
 
 def after_weeks(students: pl.DataFrame, weekly: pl.DataFrame, weeks: int) -> pl.DataFrame:
@@ -91,6 +107,6 @@ def in_use(students: pl.DataFrame) -> list[str]:
     return [name for name in ACTIVITIES if np.count_nonzero(students[name].to_numpy()) >= least]
 
 
-def normalised(activity: str) -> pl.Expr:
-    """The paper's measure of activity: a student's count over the largest count, times 100."""
-    return pl.col(activity) / pl.col(activity).max() * 100
+def normalised(counts: np.ndarray) -> np.ndarray:
+    """The paper's measure of activity: each student's (row's) count over the largest count, times 100."""
+    return counts / counts.max(axis=0) * 100

@@ -13,26 +13,35 @@ from lakb.mining.clusters.fuzzy import DISTINCT, find_partition
 from lakb.mining.habits import activity_table
 from lakb.mining.habits.space import active, points, require, varied
 from lakb.mining.habits.strata import Stratum, mine_strata
-from lakb.mining.habits.tallies import ACTIVITIES, after_weeks
+from lakb.mining.habits.tallies import ACTIVITIES, after_weeks, counts_of
 from lakb.mining.miner import EVENTS, Context, Miner, UnsupportedError
-from lakb.mining.styles.ica import Source, extended_infomax, fast_ica, find_sources
-from lakb.mining.styles.matching import Match, independent_activities, match_dimensions
+from lakb.mining.scaling import standardise
+from lakb.mining.styles.coherence import coherent_patterns
+from lakb.mining.styles.ica import ALGORITHMS, Source, find_sources
+from lakb.mining.styles.independence import FEWEST_STUDENTS, independence
+from lakb.mining.styles.matching import Match, match_dimensions, patterns
 from lakb.mining.weeks import WHOLE_WEEK, weeks_completed
 from lakb.records import Run
 from lakb.records.findings import Findings, Table
 from lakb.settings.section import Section
 
-FEWEST_STUDENTS = 30
 FEWEST_ACTIVITIES = 3
 FEWEST_CLICKS = 30
 """The mix of fewer clicks than this is mostly chance, so their student leans to no pole."""
 GROUP_LEANS = 0.5
 """A group leans to a pole if its centre is this many standard deviations from the mean."""
+NONE_FOUND = (
+    "Students differ in how much they do, but no mix of activities that resembles a style stands out from chance. "
+    "Styles show best in a class of hundreds that has several kinds of activity to choose from."
+)
+TOO_NEW = (
+    "A mix of activities resembles a style, but it did not a week earlier. It is shown if it lasts a week."
+)
 
 
 class Options(Section):
-    algorithm: Literal["fastica", "infomax"] = "fastica"
-    """FastICA, or extended Infomax."""
+    algorithm: Literal["nonparametric", "fastica", "infomax"] = "nonparametric"
+    """ICA from kernel density estimates, FastICA, or extended Infomax."""
     components: int = Field(default=5, ge=2, le=10)
     """The most principal components that go into ICA."""
     stability: float = Field(default=0.8, ge=0, le=1)
@@ -46,16 +55,18 @@ def mine(run: Run, context: Context) -> Findings:
     require(everyone, max(FEWEST_STUDENTS, context.settings.minimum_group), FEWEST_ACTIVITIES)
     students, activities = active(everyone), varied(everyone)
     space = points(students, activities)
-    independent, matches = _independent(space, activities, context), _dimensions(space, activities, context)
+    independent = independence(space, activities, [students], partial(_ica, context))
+    matches, reason = find_dimensions(space, activities, context), NONE_FOUND
     if matches and run.live and run.dated:
-        matches = _also_found_a_week_earlier(matches, students, weeks_completed(run.day), context)
+        matches = _also_found_a_week_earlier(matches, students, weeks_completed(run.day + 1), context)
+        reason = TOO_NEW
 
-    tables = [Table("CourseRun", pl.DataFrame({"independentActivity": [independent]}))] if independent else []
+    tables = [Table("CourseRun", pl.DataFrame([independent]))] if independent else []
     measures: dict[str, float] = {"dimensions": len(matches)}
     if not matches:
-        return Findings(tables, measures, ["No stable source of activity resembles a dimension of style."])
+        return Findings(tables, measures, [reason])
     groups, group_of = _groups("style-group", matches, context)
-    tables += [*_sources("source", matches, activities), *groups]
+    tables += [*_sources("source", matches, activities, _amounts([students])), *groups]
     tables.append(Table("Enrolment", _scores(students, matches, context).with_columns(inStyleGroup=group_of)))
     for name, match in matches.items():
         measures[f"stability_{_word(name)}"] = round(match.source.stability, 3)
@@ -63,35 +74,39 @@ def mine(run: Run, context: Context) -> Findings:
 
 
 def mine_stratum(stratum: Stratum, context: Context) -> list[Table]:
-    if len(stratum.activities) < FEWEST_ACTIVITIES or len(space := stratum.points()) < FEWEST_STUDENTS:
+    if len(stratum.activities) < FEWEST_ACTIVITIES or len(stratum.points) < FEWEST_STUDENTS:
         return []
-    independent = _independent(space, stratum.activities, context)
-    matches = _dimensions(space, stratum.activities, context)
-    tables = [*_sources(stratum.id, matches, stratum.activities), *_groups(stratum.id, matches, context)[0]]
+    runs = [active(students) for students in stratum.students]
+    independent = independence(stratum.points, stratum.activities, runs, partial(_ica, context))
+    matches = find_dimensions(stratum.points, stratum.activities, context)
+    tables = _sources(stratum.id, matches, stratum.activities, _amounts(runs))
+    tables += _groups(stratum.id, matches, context)[0]
     if independent:
-        tables.append(
-            Table("Stratum", pl.DataFrame({"id": stratum.id, "independentActivity": [independent]}))
-        )
+        tables.append(Table("Stratum", pl.DataFrame([{"id": stratum.id, **independent}])))
     return tables
 
 
-def _independent(space: np.ndarray, activities: list[str], context: Context) -> list[str]:
-    """ICA on all activities finds those that are independent of the rest."""
-    sources = _ica(
-        space, len(activities), lambda source: independent_activities([source], activities), context
-    )
-    return independent_activities(sources, activities)
+def find_dimensions(space: np.ndarray, activities: list[str], context: Context) -> dict[str, Match]:
+    """The dimensions of style in the standardised activity `space`, whose columns are `activities`."""
+    table = _dimension_table(context)
+    if not (coherent := coherent_patterns(space, patterns(activities, table))):
+        return {}
+
+    def match(sources: list[Source]) -> dict[str, Match]:
+        found = match_dimensions(sources, activities, table)
+        return {name: found[name] for name in found if name in coherent}
+
+    return match(_ica(context, space, context.options.components, lambda source: match([source])))
 
 
-def _dimensions(space: np.ndarray, activities: list[str], context: Context) -> dict[str, Match]:
-    """ICA on the first principal components finds the dimensions of style."""
-    match = partial(match_dimensions, activities=activities, table=_dimension_table(context))
-    return match(_ica(space, context.options.components, lambda source: match([source]), context))
+def _ica(context: Context, space: np.ndarray, most: int, useful: Callable[[Source], object]) -> list[Source]:
+    algorithm = ALGORITHMS[context.options.algorithm]
+    return find_sources(space, most, algorithm, context.options.stability, context.settings.seed, useful)
 
 
-def _ica(space: np.ndarray, most: int, useful: Callable[[Source], object], context: Context) -> list[Source]:
-    rotate = fast_ica if context.options.algorithm == "fastica" else extended_infomax
-    return find_sources(space, most, rotate, context.options.stability, context.settings.seed, useful)
+def _amounts(runs: list[pl.DataFrame]) -> np.ndarray:
+    """Each student's total count, standardised run by run."""
+    return np.concatenate([standardise(counts_of(run, list(ACTIVITIES)).sum(axis=1)) for run in runs])
 
 
 def _also_found_a_week_earlier(
@@ -104,7 +119,7 @@ def _also_found_a_week_earlier(
     except UnsupportedError:
         return {}
     earlier, activities = active(everyone), varied(everyone)
-    before = _dimensions(points(earlier, activities), activities, context)
+    before = find_dimensions(points(earlier, activities), activities, context)
     _, now_rows, earlier_rows = np.intersect1d(students["person"], earlier["person"], return_indices=True)
 
     def correlation(name: str) -> float:
@@ -157,7 +172,9 @@ def _poles(scores: dict[str, np.ndarray], limit: float, context: Context) -> pl.
     return pl.DataFrame(scores).select(pl.concat_list(poles).list.drop_nulls()).to_series()
 
 
-def _sources(prefix: str, matches: dict[str, Match], activities: list[str]) -> list[Table]:
+def _sources(
+    prefix: str, matches: dict[str, Match], activities: list[str], amounts: np.ndarray
+) -> list[Table]:
     sources, weights = [], []
     for name, match in matches.items():
         node = f"{prefix}-{_word(name)}"
@@ -167,6 +184,7 @@ def _sources(prefix: str, matches: dict[str, Match], activities: list[str]) -> l
                 "styleDimension": name,
                 "stability": round(match.source.stability, 3),
                 "likeness": round(match.likeness, 3),
+                "clicksCorrelation": round(float(np.mean(match.source.scores * amounts)), 3),
                 "groupSize": len(match.source.scores),
             }
         )
@@ -219,4 +237,5 @@ MINER = Miner(
     needs=[EVENTS, WHOLE_WEEK],
     after=["habits"],
     reads=["shownBy", "scoreProperty", "highPole", "lowPole"],
+    weekly=True,
 )

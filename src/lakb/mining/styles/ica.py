@@ -1,28 +1,56 @@
 """PCA, then independent component analysis, keeping the sources that are not artefacts of the sample."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from lakb.mining.habits.space import sample
 from lakb.mining.scaling import standardise
+from lakb.mining.styles import nonparametric, parametric
 
 FIT_SAMPLE = 5000
 STARTS = 3
 RESAMPLES = 8
-INFOMAX_STEPS = 500
-# FastICA measures non-Gaussianity by the mean of log cosh. These are that mean for a standard normal
-# variable, and its standard deviation in a standardised sample, times the root of the sample's size.
-GAUSSIAN_CONTRAST, CONTRAST_DEVIATION = 0.374567, 0.0795
-NON_GAUSSIAN = 5.5
-"""The least contrast of a source, in standard errors. ICA searches every direction, so noise reaches 4 or 5."""
-SUB_GAUSSIAN_IN_SMALL_SAMPLE = 3.5
-"""One outlier makes a small sample look peaked, but chance seldom makes it flat, so that side needs less."""
 
 Rotation = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From whitened points and a first guess to the unmixing matrix, a row for each source."""
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    rotate: Rotation
+    """It takes and gives stacks of matrices, one for each start or resample."""
+    negentropy: Callable[[np.ndarray], np.ndarray]
+    """How far each column is from Gaussian. The start with the greatest sum wins."""
+    beyond_chance: Callable[[np.ndarray], np.ndarray]
+    """Whether each column is further from Gaussian than noise would be."""
+    first_start: Rotation | None = None
+    """Improves the first of the random starts."""
+
+
+def _one_by_one(rotate: Rotation, white: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+    return np.stack(list(map(rotate, white, guesses)))
+
+
+ALGORITHMS = {
+    # Entropy has local minima where sources have several modes, and a start from FastICA avoids them.
+    "nonparametric": Algorithm(
+        nonparametric.minimise_entropy,
+        nonparametric.negentropy,
+        nonparametric.beyond_chance,
+        first_start=parametric.fast_ica,
+    ),
+    "fastica": Algorithm(
+        partial(_one_by_one, parametric.fast_ica), parametric.squared_contrast, parametric.beyond_chance
+    ),
+    "infomax": Algorithm(
+        partial(_one_by_one, parametric.extended_infomax),
+        parametric.squared_contrast,
+        parametric.beyond_chance,
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +66,7 @@ class Source:
 def find_sources(
     points: np.ndarray,
     most: int,
-    rotate: Rotation,
+    algorithm: Algorithm,
     stable: float,
     seed: int,
     useful: Callable[[Source], object],
@@ -48,26 +76,25 @@ def find_sources(
     Args:
         points: A row for each student, and a column for each activity.
         most: The most principal components to unmix.
-        rotate: The ICA algorithm.
+        algorithm: One of `ALGORITHMS`.
         stable: The least `Source.stability`.
         seed: Draws the starting rotations and the resamples.
         useful: Whether the caller could name a source. If none is, the bootstrap, which takes longest, is skipped.
     """
     random = np.random.default_rng(seed)
     fitted = sample(points, FIT_SAMPLE, random)
-    white, whitening = _whiten(fitted, most)
-    size = whitening.shape[1]
-    tries = [rotate(white, random.normal(size=(size, size))) for _ in range(STARTS)]
-    unmixing = whitening @ max(tries, key=lambda rotation: (_contrast(white @ rotation.T) ** 2).sum()).T
+    unmixing = unmix(fitted, most, algorithm, random)
 
     sources = standardise(fitted @ unmixing)
     scores = standardise(points @ unmixing)
     mixing = np.linalg.lstsq(scores, points)[0]
-    candidates = {n: Source(scores[:, n], mixing[n]) for n in np.flatnonzero(_is_non_gaussian(sources))}
+    candidates = {
+        n: Source(scores[:, n], mixing[n]) for n in np.flatnonzero(algorithm.beyond_chance(sources))
+    }
     candidates = {n: source for n, source in candidates.items() if useful(source)}
     if not candidates:
         return []
-    stability = _bootstrap_stability(fitted, sources, rotate, random)
+    stability = _bootstrap_stability(fitted, sources, algorithm.rotate, random)
     return [
         replace(source, stability=float(stability[n]))
         for n, source in candidates.items()
@@ -75,30 +102,15 @@ def find_sources(
     ]
 
 
-def fast_ica(white: np.ndarray, guess: np.ndarray) -> np.ndarray:
-    """scikit-learn's FastICA, as a `Rotation`."""
-    from sklearn.decomposition import FastICA
-    from sklearn.exceptions import ConvergenceWarning
-
-    # FastICA never converges in Gaussian directions. They are dropped afterwards, so a few steps are enough.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return FastICA(whiten=False, w_init=guess, max_iter=30, tol=1e-4).fit(white).components_
-
-
-def extended_infomax(white: np.ndarray, guess: np.ndarray) -> np.ndarray:
-    """Lee, Girolami and Sejnowski's natural gradient, which switches between sub- and super-Gaussian."""
-    unmixing = np.linalg.qr(guess.T)[0].T
-    for _ in range(INFOMAX_STEPS):
-        sources = white @ unmixing.T
-        tanh = np.tanh(sources)
-        signs = np.sign(
-            (1 - tanh**2).mean(axis=0) * (sources**2).mean(axis=0) - (tanh * sources).mean(axis=0)
-        )
-        gradient = np.eye(len(guess)) - (signs * tanh + sources).T @ sources / len(white)
-        unmixing = unmixing + 0.3 * gradient @ unmixing
-        if np.abs(gradient).max() < 1e-4:
-            break
-    return unmixing
+def unmix(points: np.ndarray, most: int, algorithm: Algorithm, random: np.random.Generator) -> np.ndarray:
+    """The matrix by which `points` are multiplied to give the sources. The arguments are as in `find_sources`."""
+    white, whitening = _whiten(points, most)
+    size = whitening.shape[1]
+    starts = random.normal(size=(STARTS, size, size))
+    if algorithm.first_start:
+        starts[0] = algorithm.first_start(white, starts[0])
+    tries = algorithm.rotate(np.stack([white] * STARTS), starts)
+    return whitening @ max(tries, key=lambda rotation: algorithm.negentropy(white @ rotation.T).sum()).T
 
 
 def _whiten(points: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
@@ -113,30 +125,20 @@ def _whiten(points: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     return (points - pca.mean_) @ whitening, whitening
 
 
-def _is_non_gaussian(sources: np.ndarray) -> np.ndarray:
-    contrast = _contrast(sources)
-    flat = np.clip(np.sqrt(len(sources)) / 4, SUB_GAUSSIAN_IN_SMALL_SAMPLE, NON_GAUSSIAN)
-    return (contrast <= -NON_GAUSSIAN) | (contrast >= flat)
-
-
 def _bootstrap_stability(
     points: np.ndarray, sources: np.ndarray, rotate: Rotation, random: np.random.Generator
 ) -> np.ndarray:
     """Each source's mean correlation with the closest one that ICA finds in a resample of `points`."""
-    size = sources.shape[1]
-    total = np.zeros(size)
+    size, resamples = sources.shape[1], []
     for rows in random.integers(len(points), size=(RESAMPLES, len(points))):
         if not np.ptp(points[rows], axis=0).any():
             continue
         white, whitening = _whiten(points[rows], size)
         if whitening.shape[1] == size:
-            again = points @ whitening @ rotate(white, sources[rows].T @ white / len(rows)).T
-            total += np.abs(sources.T @ standardise(again)).max(axis=1) / len(rows)
-    return total / RESAMPLES
-
-
-def _contrast(sources: np.ndarray) -> np.ndarray:
-    """How far each column is from Gaussian, in standard errors."""
-    sources = standardise(sources)
-    log_cosh = np.logaddexp(sources, -sources).mean(axis=0) - np.log(2)
-    return (log_cosh - GAUSSIAN_CONTRAST) * np.sqrt(len(sources)) / CONTRAST_DEVIATION
+            resamples.append((white, whitening, sources[rows].T @ white / len(rows)))
+    if not resamples:
+        return np.zeros(size)
+    whites, whitenings, guesses = map(np.stack, zip(*resamples, strict=True))
+    again = points @ (whitenings @ rotate(whites, guesses).mT)
+    closest = [np.abs(sources.T @ standardise(found)).max(axis=1) / len(points) for found in again]
+    return np.sum(closest, axis=0) / RESAMPLES

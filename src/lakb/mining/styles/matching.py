@@ -32,6 +32,12 @@ def independent_activities(sources: Sequence[Source], activities: Sequence[str])
     return [activities[position] for position in sorted(alone)]
 
 
+def patterns(activities: Sequence[str], table: Mapping[str, set[str]]) -> dict[str, np.ndarray]:
+    """For each dimension of the `table` that could show in these `activities`, which of them it shows in."""
+    rows = {name: np.array([a in used for a in activities]) for name, used in sorted(table.items())}
+    return {name: row for name, row in rows.items() if 2 <= row.sum() < len(row)}
+
+
 def match_dimensions(
     sources: Sequence[Source], activities: Sequence[str], table: Mapping[str, set[str]]
 ) -> dict[str, Match]:
@@ -41,10 +47,10 @@ def match_dimensions(
     correlation ignores the overall amount of activity, which is no style. The cosine tells more use of some
     activities from less use of all the others, which the correlation cannot.
     """
-    patterns = {name: np.isin(activities, list(used)) for name, used in sorted(table.items())}
-    names = [name for name, pattern in patterns.items() if 2 <= pattern.sum() < len(pattern)]
+    rows = patterns(activities, table)
+    names = list(rows)
     single_activities = np.eye(len(activities))
-    candidates = np.vstack([single_activities, *(patterns[name] for name in names)])
+    candidates = np.vstack([single_activities, *rows.values()])
     matches: dict[str, Match] = {}
     for source in sources:
         if abs(source.weights.mean()) >= GENERAL * np.sqrt(np.mean(source.weights**2)):

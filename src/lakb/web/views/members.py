@@ -5,12 +5,23 @@ from collections.abc import Callable
 from lakb.errors import LakbError
 from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
+from lakb.web.views import student_groups
 from lakb.web.views.groupings import Group, by_property, by_rule
 from lakb.web.views.rows import Data, paginate, query_rows
+from lakb.web.views.rules import decision_rules, prototype_groups
 from lakb.web.views.runs import RunSummary
+from lakb.web.views.styles import poles, style_groups
 
 GROUPINGS: dict[str, Callable[[Snapshot, RunSummary], list[Group]]] = {
     "rule": by_rule,
+    "engagementBand": student_groups.bands,
+    "engagementLevel": student_groups.levels,
+    "inLearnerGroup": student_groups.learner_groups,
+    "inCluster": student_groups.clusters,
+    "leansTo": poles,
+    "inStyleGroup": style_groups,
+    "coveredBy": decision_rules,
+    "prototype": prototype_groups,
 }
 """The kinds of group that have a function of their own. Any other is the local name of a property."""
 
