@@ -37,6 +37,8 @@ def distinct_names(phrases: Sequence[Sequence[str]]) -> list[str]:
 
 def by_node(snapshot: Snapshot, run: RunSummary, name: str) -> tuple[dict[NamedNode, Group], Group | None]:
     """The `run`'s groups by their value of the property `name`, and the students who have none, if any do."""
+    if snapshot.one(LAKB[name], LAKB.shareable) is None:  # A build by an older version lacks the term.
+        return {}, None
     groups = {group.value: group for group in by_property(snapshot, run, name)}
     rest = groups.pop(None, None)
     return {NamedNode(str(value)): groups[value] for value in sorted(groups, key=str)}, rest
