@@ -86,7 +86,7 @@ def test_a_mistyped_term_in_a_query_is_pointed_out(kb, cli):
         (["query", "SELECT ?x {\n ?x ?y }"], "line 2, column"),
         (["query", "ASK { ?s my:p ?o }"], "needs a line PREFIX my:"),
         (["query", "DELETE WHERE { ?s ?p ?o }"], "Queries only read"),
-        (["query", "SELECT * { SERVICE<http://127.0.0.1:9/>{ ?s ?p ?o } }"], "SERVICE is not allowed"),
+        (["query", "SELECT * { SERVICE?nowhere{ ?s ?p ?o } }"], "SERVICE is not allowed"),
         (["query", "ASK " + "{" * 5000 + "}" * 5000], "more than 100 deep"),
         (["query", "actions", "--param", "rum=R1"], "Did you mean 'run'"),
         (["query", "actions", "--param", "run=R2"], "no run called 'R2'"),

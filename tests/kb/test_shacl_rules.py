@@ -4,12 +4,13 @@ import pyshacl
 import pytest
 import rdflib
 from graphs import comparable
-from pyoxigraph import RdfFormat, Store
+from pyoxigraph import Store
+from servers import recorder
 
 from lakb.errors import LakbError
 from lakb.kb.owl_rl import Reasoner
-from lakb.kb.shacl_rules import apply_rules
-from lakb.kb.triples import frame_of, ntriples
+from lakb.kb.shacl_rules import apply_rules, read_by
+from lakb.kb.triples import frame_of, ntriples, quads_of, together
 from lakb.ontology import Ontology, parse_turtle
 from lakb.ontology.rules import compile_rules
 from lakb.ontology.terms import PREFIXES
@@ -50,6 +51,20 @@ RULES = {
         "{ $this :sum ?s } WHERE { "
         "{ SELECT $this (SUM(?n) AS ?s) WHERE { $this :next+/:n ?n } GROUP BY $this } FILTER (?s > 0) }",
     ),
+    "share": sparql("A", "{ $this :big true } WHERE { $this :n ?n FILTER (?n / 7 * 0.5 > 0.1) }"),
+    "list": sparql("A", "{ $this :first true } WHERE { :A :order ( $this ?other ) }")
+    + ":A :order ( :b :a ) .",
+    "limit": sparql(
+        "A", "{ $this :peer ?o } WHERE { ?o :n ?n FILTER (?o != $this) } ORDER BY DESC(?n) LIMIT 1"
+    ),
+    "nested filter": sparql(
+        "A", "{ $this :peer ?o } WHERE { { ?o :n 1 FILTER (?o != $this) } UNION { ?o :n 2 } }"
+    ),
+    "SPARQL target": sparql(
+        "A",
+        "{ $this :seen true } WHERE { }",
+        target=f'sh:target [ a sh:SPARQLTarget ; sh:select "PREFIX e: <{EX}> SELECT ?this {{ ?this e:n 5 }}" ]',
+    ),
     "target node": sparql("A", "{ $this :seen true } WHERE { }", target="sh:targetNode :b"),
     "target objects": sparql("A", "{ $this :seen true } WHERE { }", target="sh:targetObjectsOf :next"),
 }
@@ -60,15 +75,15 @@ def derive(rules, scratch):
     ontology, store = Ontology([], [], {"my.ttl": quads}), Store()
     reasoner = Reasoner(ontology)
     reasoner.tell(frame_of(quads).lazy())
-    store.extend(quads)
-    store.load(ntriples(reasoner.infer()), format=RdfFormat.N_TRIPLES)
-    return apply_rules(store, compile_rules(ontology), ontology, reasoner, scratch, 0)
+    rules = compile_rules(ontology)
+    store.extend(quads_of(read_by(rules, together([frame_of(quads), reasoner.infer()]).lazy()).collect()))
+    return apply_rules(store, rules, ontology, reasoner, scratch, 0)
 
 
 @pytest.mark.parametrize("name", RULES)
 def test_a_rule_derives_what_pyshacl_derives(name, tmp_path):
     ours = rdflib.Graph().parse(data=ntriples(derive(RULES[name], tmp_path)), format="nt")
-    data, shapes = (rdflib.Graph().parse(data=HEAD + text) for text in (DATA, RULES[name]))
+    data, shapes = (rdflib.Graph().parse(data=HEAD + text) for text in (DATA + RULES[name], RULES[name]))
     before = set(data)
     for _ in range(3):
         data = pyshacl.shacl_rules(data, shacl_graph=shapes, iterate_rules=True)
@@ -86,6 +101,43 @@ def test_rules_and_inference_feed_each_other(tmp_path):
     assert derive(rules, tmp_path).filter(p=f"<{EX}seen>")["s"].to_list() == [f"<{EX}c>"]
 
 
+FLAGS = sparql("A", "{ $this :flag 1 } WHERE { $this :n 5 }") + sparql(
+    "C", "{ $this :flag 2 } WHERE { $this :n 5 }"
+)
+COUNT = "WHERE { { SELECT $this (COUNT(?f) AS ?n) WHERE { $this :flag ?f } GROUP BY $this } }"
+
+
+@pytest.mark.parametrize(
+    ("template", "orders", "count"),
+    [
+        ("{ $this :flags ?n }", ":B sh:order 2 . :C sh:order 3 .", 1),
+        ("{ $this :note [ :flags ?n ] }", ":B sh:order 2 . :C sh:order 3 .", 1),
+        ("{ $this :flags ?n }", "", 2),
+        ("{ $this :flags ?n ; :flag 3 }", ":B sh:order 1 .", 2),
+    ],
+)
+def test_a_count_is_given_once_as_of_its_turn(template, orders, count, tmp_path):
+    derived = derive(FLAGS + sparql("B", f"{template} {COUNT}") + orders, tmp_path)
+    assert [int(value.split('"')[1]) for value in derived.filter(p=f"<{EX}flags>")["o"]] == [count]
+
+
+def test_a_subquery_that_selects_everything_sees_the_focus_node(tmp_path):
+    rule = sparql("A", "{ $this :peer ?o } WHERE { { SELECT * { ?o :n 1 FILTER (?o != $this) } } }")
+    assert sorted(derive(rule, tmp_path)["s"]) == [f"<{EX}b>", f"<{EX}c>"]
+
+
+def test_the_store_holds_only_the_values_that_rules_name():
+    quads = parse_turtle(HEAD + DATA + sparql("A", "{ $this :x 1 } WHERE { $this :next :c }"), "my.ttl")
+    read = read_by(compile_rules(Ontology([], [], {"my.ttl": quads})), frame_of(quads).lazy()).collect()
+    assert read.filter(p=f"<{EX}next>")["o"].to_list() == [f"<{EX}c>"]
+
+
+def test_a_rule_cannot_call_a_service(tmp_path):
+    with recorder() as (url, requests), pytest.raises(LakbError, match="rule 'A': SERVICE"):
+        derive(sparql("A", f"{{ $this :p 1 }} WHERE {{ SERVICE<{url}>{{ ?a ?b ?c }} }}"), tmp_path)
+    assert requests == []
+
+
 def test_a_deactivated_rule_derives_nothing(tmp_path):
     assert derive(RULES["triple rule"] + ":A sh:deactivated true .", tmp_path).is_empty()
 
@@ -99,7 +151,6 @@ def test_a_rule_that_never_settles_is_stopped_and_named(tmp_path):
     ("construct", "message"),
     [
         ("{ $this :p 1 } WHERE { $this :n ?n MINUS { $this :n 1 } }", "MINUS"),
-        ("{ $this :p 1 } WHERE { SERVICE<http://127.0.0.1:9/>{ ?a ?b ?c } }", "SERVICE"),
         ("{ $this :p ?n } WHERE { { SELECT ?n WHERE { ?x :n ?n } } }", r"select \$this"),
         ("{ $this :p 1 } WHERE { $this :n }", "not valid SPARQL at line 1"),
     ],

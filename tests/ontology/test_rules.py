@@ -14,9 +14,9 @@ from pyoxigraph import Store
 from lakb.kb.owl_rl import Reasoner
 from lakb.kb.shacl_rules import apply_rules
 from lakb.kb.triples import ntriples
-from lakb.ontology import HOME, load_ontology, parse_turtle
-from lakb.ontology.query_dependencies import is_open_ended
+from lakb.ontology import HOME, Ontology, load_ontology, parse_turtle
 from lakb.ontology.rules import compile_rules
+from lakb.ontology.terms import PREFIXES
 
 NAMES = sorted(file.stem for file in (HOME / "rules").glob("*.ttl"))
 CASES = Path(__file__).parent / "rules"
@@ -59,7 +59,7 @@ def test_a_rule_gives_the_expected_triples_as_pyshacl_does(name, case, ontology,
 
 
 def test_no_shipped_rule_matches_more_than_it_names(rules):
-    assert [rule.name for rule in rules if rule.is_open_ended()] == []
+    assert [rule.name for rule in rules if rule.reads_anything] == []
 
 
 @pytest.mark.parametrize(
@@ -75,10 +75,13 @@ def test_no_shipped_rule_matches_more_than_it_names(rules):
         ("?s lakb:about* ?o", True),
         ("FILTER NOT EXISTS { ?s lakb:risk 1 ; ?p 2 }", True),
         ("BIND (EXISTS { OPTIONAL { ?s a ?kind } } AS ?any)", True),
-        ("{ SELECT ?s { ?s lakb:risk 1 FILTER EXISTS { FILTER EXISTS { ?s ?p 1 } } } }", True),
-        ("{ SELECT (EXISTS { ?s ?p 1 } AS ?any) {} }", True),
-        ("?s lakb:risk 1 LATERAL { ?s lakb:about ?o }", True),
+        ("{ SELECT $this { ?s lakb:risk 1 FILTER EXISTS { FILTER EXISTS { ?s ?p 1 } } } }", True),
+        ("{ SELECT $this (EXISTS { ?s ?p 1 } AS ?any) {} }", True),
+        ("?s lakb:risk 1 LATERAL { ?s lakb:about ?o }", False),
     ],
 )
 def test_a_pattern_is_open_ended_if_it_can_match_what_it_does_not_name(pattern, expected):
-    assert is_open_ended(f"ASK {{ {pattern} }}") == expected
+    turtle = f"""@prefix sh: <{PREFIXES["sh"]}> .
+        <urn:x> sh:targetNode <urn:y> ; sh:rule [ sh:construct "CONSTRUCT {{ }} WHERE {{ {pattern} }}" ] ."""
+    (rule,) = compile_rules(Ontology([], [], {"my.ttl": parse_turtle(turtle, "my.ttl")}))
+    assert rule.reads_anything == expected

@@ -27,6 +27,8 @@ def command(
     The prefixes lakb, attr, rdf, rdfs, owl, xsd, skos, sh, prov and mls need no declaration.
     """
     import lakb
+    from lakb.privacy.audit import note_command
+    from lakb.queries.access import seen_in_query
     from lakb.queries.results import tabulated, value_of, write_results
     from lakb.queries.staleness import stale_notes
 
@@ -48,6 +50,7 @@ def command(
     previous = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         results = base.now().solve(found, parameters)
+        note_command(base, seen_in_query(base.now(), found, parameters))
         if form == "table":
             columns, rows = tabulated(results)
             # Only the last column wraps, so free text goes there.

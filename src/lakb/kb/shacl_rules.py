@@ -2,9 +2,10 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from lakb.kb.validation import validate
 from lakb.ontology import Ontology
 from lakb.ontology.graph import Term
 from lakb.ontology.rules import Rule
-from lakb.ontology.terms import LAKB, PREFIXES, SH
+from lakb.ontology.terms import LAKB, PREFIXES, RDF, SH
 
 MAX_ROUNDS = 30
 MAX_TERM_BYTES = 100_000
@@ -26,6 +27,22 @@ MAX_DERIVED_PER_FACT = 2
 MIN_DERIVED_LIMIT = 200_000
 
 _TARGETS = (SH.targetClass, SH.targetNode, SH.targetSubjectsOf, SH.targetObjectsOf, SH.target)
+
+
+def read_by(rules: Sequence[Rule], graph: pl.LazyFrame, also: Iterable[str] = ()) -> pl.LazyFrame:
+    """The part of a graph that rules can match or make, for a store that is quicker the less it holds.
+
+    Args:
+        rules: The rules.
+        graph: All triples.
+        also: The IRIs of more properties and classes to keep.
+    """
+    if any(rule.reads_anything for rule in rules):
+        return graph
+    whole = set(also).union(*(rule.any_value | rule.iris_written for rule in rules))
+    named = [f"<{iri}>" for iri in whole.union(*(rule.iris_read for rule in rules))]
+    any_value = pl.col("p").is_in([f"<{iri}>" for iri in whole - {RDF.type.value}])
+    return graph.filter(pl.col("p").is_in(named), any_value | pl.col("o").is_in(named))
 
 
 def apply_rules(
@@ -36,62 +53,102 @@ def apply_rules(
     scratch: Path,
     facts: int,
     guard: Callable[[str], AbstractContextManager] = nullcontext,
+    history: dict[Rule, pl.DataFrame] | None = None,
 ) -> pl.DataFrame:
-    """Add what the rules derive to a store of `facts` triples, and return it with each triple's `rule`.
+    """Add what the rules derive to a store, and return it with each triple's `rule`.
 
-    Each rule runs inside `guard`, which is told its name.
+    The rules of one `sh:order` settle before those of the next begin. A rule fires again when something that it
+    reads has grown. The shipped rules are ordered so that one pass is enough, unless a user's rule feeds them.
+
+    Args:
+        store: Holds what the rules read.
+        rules: In their order.
+        ontology: Holds the shapes that `sh:condition` names.
+        reasoner: Has been told the facts.
+        scratch: A private folder for temporary files.
+        facts: The size of the graph, which limits what rules may add.
+        guard: Each rule runs inside it, and it is told the rule's name.
+        history: What each rule has derived. To go on after adding to the store, pass the same dict again.
     """
     budget = max(MAX_DERIVED_PER_FACT * facts, MIN_DERIVED_LIMIT)
-    inputs = {rule: {f"<{iri}>" for iri in rule.reads()} for rule in rules}
+    history = {} if history is None else history
+    inputs = {rule: {f"<{iri}>" for iri in rule.iris_read} for rule in rules}
     derived = [together([]).with_columns(rule=pl.lit(None, pl.String))]
-    due = set(rules)
+    due = {rule for rule in rules if rule.own or rule not in history or LAKB.snoozed.value in rule.iris_read}
+    rounds = Counter[Rule]()
+    untold: list[pl.DataFrame] = []
 
-    def add(triples: pl.DataFrame, rule: Rule | None) -> None:
+    def add(triples: pl.DataFrame, rule: Rule | None, wakes_shipped: bool) -> None:
+        if triples.is_empty():
+            return
         store.extend(quads_of(triples))
         derived.append(triples.with_columns(rule=pl.lit(rule and str(rule.shape), pl.String)))
-        touched = triples.select(pl.when(pl.col("p") == TYPE).then("o").otherwise("p").unique()).to_series()
-        if len(touched):
-            due.update(
-                other for other in rules if other.reads_anything or not inputs[other].isdisjoint(touched)
-            )
+        if listening := [other for other in rules if other.own or wakes_shipped]:
+            changed = pl.when(pl.col("p") == TYPE).then("o").otherwise("p").unique()
+            touched = set(triples.select(changed).to_series())
+            due.update(other for other in listening if other.reads_anything or inputs[other] & touched)
 
-    for _ in range(MAX_ROUNDS):
-        busy = []
-        for _, same_order in groupby(rules, key=lambda rule: rule.order[0]):
-            for rule in filter(due.__contains__, same_order):
-                due.remove(rule)
-                with guard(f"Rule {rule.name!r}"):
-                    triples = _fire(rule, store, ontology, scratch, budget)
-                if len(triples):
-                    if (
-                        triples.select(pl.max_horizontal(pl.all().str.len_bytes().max())).item()
-                        > MAX_TERM_BYTES
-                    ):
-                        raise LakbError(
-                            f"Rule {rule.name!r} makes a text of more than {MAX_TERM_BYTES:,} bytes."
-                        )
-                    budget -= len(triples)
-                    add(triples, rule)
-                    reasoner.tell(triples.lazy())
-                    busy.append(rule)
-            add(reasoner.infer(), None)
-        if not due:
-            return pl.concat(derived)
-    raise _unsettled(busy, f"after {MAX_ROUNDS} rounds")
+    def infer(wakes_shipped: bool) -> None:
+        if untold:
+            reasoner.tell(pl.concat(untold).lazy())
+            untold.clear()
+        add(reasoner.infer(), None, wakes_shipped)
+
+    while due:
+        order = min(rule.order[0] for rule in due)
+        for rule in (rule for rule in rules if rule.order[0] == order and rule in due):
+            due.remove(rule)
+            earlier = history.get(rule)
+            with guard(f"Rule {rule.name!r}"):
+                triples = _fire(rule, store, ontology, scratch, budget, earlier)
+            history[rule] = triples if earlier is None else pl.concat([earlier, triples])
+            if triples.is_empty():
+                continue
+            if triples.select(pl.max_horizontal(pl.all().str.len_bytes().max())).item() > MAX_TERM_BYTES:
+                raise LakbError(f"Rule {rule.name!r} makes a text of more than {MAX_TERM_BYTES:,} bytes.")
+            rounds[rule] += 1
+            if rounds[rule] > MAX_ROUNDS:
+                raise _unsettled(rule, f"after {MAX_ROUNDS} rounds")
+            budget -= len(triples)
+            unforeseen = rule.own or earlier is not None
+            add(triples, rule, unforeseen)
+            untold.append(triples)
+            if unforeseen:
+                infer(wakes_shipped=True)
+        infer(wakes_shipped=False)
+    return pl.concat(derived)
 
 
-def _fire(rule: Rule, store: Store, ontology: Ontology, scratch: Path, budget: int) -> pl.DataFrame:
+def _fire(
+    rule: Rule, store: Store, ontology: Ontology, scratch: Path, budget: int, earlier: pl.DataFrame | None
+) -> pl.DataFrame:
     """The triples that a rule makes and the store lacks."""
     targets = _meeting_conditions(rule, store, ontology, scratch) if rule.conditions else None
     results: Any = store.query(rule.query(targets), prefixes=PREFIXES)
     triples = list(islice(results, budget + 1))
     if len(triples) > budget:
-        raise _unsettled([rule], "with far more triples than the graph itself")
-    quads = (
-        Quad(triple.subject, triple.predicate, triple.object)
-        for triple in _with_stable_blank_nodes(triples, rule)
-    )
-    return frame_of(quad for quad in quads if quad not in store)
+        raise _unsettled(rule, "with far more triples than the graph itself")
+    triples = _with_stable_blank_nodes(triples, rule)
+    quads = (Quad(triple.subject, triple.predicate, triple.object) for triple in triples)
+    new = frame_of(quad for quad in quads if quad not in store)
+    if earlier is None or new.is_empty():
+        return new
+    return _without_second_answers(new, earlier.join(frame_of(triples), on=["s", "p", "o"], how="anti"), rule)
+
+
+def _without_second_answers(new: pl.DataFrame, withdrawn: pl.DataFrame, rule: Rule) -> pl.DataFrame:
+    """A rule that would now give another value in place of one that it gave, such as a count, keeps its first.
+
+    That is the value as of its turn. A rule that builds on its own results, and counts nothing, goes on.
+    """
+    if not rule.aggregates:
+        withdrawn = withdrawn.filter(~pl.col("p").is_in([f"<{iri}>" for iri in rule.any_value] + [TYPE]))
+    dropped = new.join(withdrawn, on=["s", "p"], how="semi")
+    while len(dropped):
+        new = new.join(dropped, on=["s", "p", "o"], how="anti")
+        blank = dropped.filter(pl.col("o").str.starts_with("_:"))
+        dropped = new.join(blank, left_on="s", right_on="o", how="semi")
+    return new
 
 
 def _meeting_conditions(rule: Rule, store: Store, ontology: Ontology, scratch: Path) -> str:
@@ -129,8 +186,7 @@ def _with_stable_blank_nodes(triples: list[Triple], rule: Rule) -> list[Triple]:
     return [Triple(stable(triple.subject), triple.predicate, stable(triple.object)) for triple in triples]
 
 
-def _unsettled(rules: Iterable[Rule], when: str) -> LakbError:
-    names = ", ".join(sorted({repr(rule.name) for rule in rules}))
+def _unsettled(rule: Rule, when: str) -> LakbError:
     return LakbError(
-        f"Rule {names} never settles: it was still adding triples {when}. Make its pattern stop."
+        f"Rule {rule.name!r} never settles: it was still adding triples {when}. Make its pattern stop."
     )

@@ -5,17 +5,20 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import shacl
-from pyoxigraph import Quad, RdfFormat, serialize
+from pyoxigraph import Literal, Quad, RdfFormat, Store, serialize
 
 from lakb.errors import LakbError
 from lakb.kb.triples import in_file
-from lakb.ontology.sparql import Sparql
-from lakb.ontology.terms import SH, short
+from lakb.ontology.graph import Graph
+from lakb.ontology.rules import query_of
+from lakb.ontology.terms import OWL, RDF, SH, short
 
 SHOWN = 10
+_DECLARING = {RDF.type, OWL.imports, SH.prefixes, SH.declare, SH.prefix, SH.namespace}
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,8 @@ class Report:
 
 def validate(graph: Path, shapes: Iterable[Quad]) -> Report:
     """Validate an N-Triples file."""
-    quads = list(shapes)
     try:
-        for quad in quads:
-            if quad.predicate in (SH.select, SH.ask):
-                Sparql(quad.object.value).check()  # type: ignore[union-attr]
+        quads = _prepared(list(shapes))
         text = (serialize(quads, format=RdfFormat.N_TRIPLES) or b"").decode()
         report = shacl.Shapes.from_turtle(text).validate_file(str(graph))
     except (ValueError, SyntaxError) as error:
@@ -83,6 +83,23 @@ def validate(graph: Path, shapes: Iterable[Quad]) -> Report:
         for r in report.results
     ]
     return Report(sorted(violations, key=repr), report.serialize())
+
+
+def _prepared(shapes: list[Any]) -> list[Quad]:
+    """The shapes with their SPARQL checked and its arithmetic made safe, and with OWL classes as their own targets."""
+    graph = Graph(Store())
+    graph.store.extend(quad for quad in shapes if quad.predicate in _DECLARING)
+    prepared = []
+    for quad in shapes:
+        if quad.predicate in (SH.select, SH.ask):
+            text = query_of(graph, quad.subject, quad.object.value, short(quad.predicate.value)).bound({})
+            quad = Quad(quad.subject, quad.predicate, Literal(text))
+        elif quad.object in (SH.NodeShape, SH.PropertyShape) and OWL.Class in graph.objects(
+            quad.subject, RDF.type
+        ):
+            prepared.append(Quad(quad.subject, SH.targetClass, quad.subject))
+        prepared.append(quad)
+    return prepared
 
 
 def validate_triples(triples: pl.LazyFrame, shapes: Iterable[Quad], scratch: Path) -> Report:

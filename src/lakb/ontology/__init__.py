@@ -2,41 +2,60 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
+from urllib.parse import quote
 
-from pyoxigraph import BlankNode, Literal, Quad, RdfFormat, Store, parse
+from pyoxigraph import BlankNode, Literal, Quad, QuadParser, RdfFormat, Store, parse
 
 from lakb.errors import LakbError, nearest
 from lakb.ontology.graph import Graph, Term
-from lakb.ontology.terms import LAKB, RDF, XSD, local_name
+from lakb.ontology.outline import keep, lines_for
+from lakb.ontology.terms import LAKB, PREFIXES, RDF, SH, XSD, decimal_literal, local_name
 
 HOME = Path(__file__).parent
 MAX_FILE_BYTES = 50_000_000
+_UNREAD = (".owx", ".ofn", ".omn")
+"""The suffixes of OWL's syntaxes that are not RDF. They are found, so that they can be refused."""
+_SUFFIXES = {".ttl", ".owl", ".rdf", ".nt", ".rq", *_UNREAD}
 
 
 @dataclass(frozen=True)
 class Knowledge:
-    """The text of a user's Turtle and `.rq` files, by path."""
+    """The text of a user's files, by path."""
 
     turtle: dict[str, str] = field(default_factory=dict)
+    """Ontologies, rules and shapes, in Turtle or any other form that `load_ontology` reads."""
     queries: dict[str, str] = field(default_factory=dict)
+    prefixes: dict[str, str] = field(default_factory=dict, compare=False)
+    """Those that the files declare, once a build has stored them."""
 
 
 class Ontology(Graph):
     """All vocabulary, shapes and rules of a build, as one graph."""
 
-    def __init__(self, shipped: list[Quad], shapes: list[Quad], own: dict[str, list[Quad]]) -> None:
+    def __init__(
+        self,
+        shipped: list[Quad],
+        shapes: list[Quad],
+        own: dict[str, list[Quad]],
+        texts: Mapping[str, str] = {},
+    ) -> None:
         super().__init__(Store())
+        self.texts = texts
+        """The text of the user's files."""
         self.shipped = shipped
         """The vocabulary and rules that come with lakb."""
         self.own = own
         """The user's triples, by file."""
         self.stored = [*shipped, *(quad for quads in own.values() for quad in quads)]
         """What goes into the knowledge base: everything but the shipped shapes."""
-        self.store.extend([*self.stored, *shapes])
+        self.written = [*self.stored, *shapes]
+        """Everything, with literals as they were written. The store normalises them, which a shape must not see."""
+        self.store.extend(self.written)
         self._files = {quad.subject: file for file, quads in reversed(own.items()) for quad in quads}
 
     def pairs(self, name: str) -> list[tuple[str, str]]:
@@ -50,19 +69,20 @@ class Ontology(Graph):
 
 
 def read_knowledge(paths: Sequence[Path]) -> Knowledge:
-    """The named files, and the `.ttl` and `.rq` files in the named folders."""
+    """The named files, and the ontologies, rules and queries in the named folders."""
     knowledge = Knowledge()
     for path in paths:
-        files = sorted([*path.rglob("*.ttl"), *path.rglob("*.rq")]) if path.is_dir() else [path]
-        for file in files:
-            (knowledge.queries if file.suffix.lower() == ".rq" else knowledge.turtle)[str(file)] = read_text(
-                file
-            )
+        inside = (
+            file for file in path.rglob("[!.]*") if file.suffix.lower() in _SUFFIXES and not file.is_dir()
+        )
+        for file in sorted(inside) if path.is_dir() else [path]:
+            texts = knowledge.queries if file.suffix.lower() == ".rq" else knowledge.turtle
+            texts[str(file)] = read_text(file)
     return knowledge
 
 
 def read_text(file: Path) -> str:
-    """A Turtle or SPARQL file."""
+    """The text of an ontology, a rule or a query."""
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise LakbError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
@@ -71,18 +91,45 @@ def read_text(file: Path) -> str:
         beside = nearest(file.name, (other.name for other in file.parent.glob("*")))
         raise LakbError(f"{file}: {error.strerror}.{beside}") from None
     except UnicodeDecodeError:
-        raise LakbError(f"{file} is not UTF-8, which Turtle and SPARQL must be.") from None
+        raise LakbError(f"{file} is not UTF-8. Save it again with that encoding.") from None
 
 
 def save_knowledge(build: Path, knowledge: Knowledge, thresholds: Mapping[str, float]) -> None:
-    saved = {"turtle": knowledge.turtle, "queries": knowledge.queries, "thresholds": thresholds}
+    """Store the user's files in a build, with what its readers would otherwise have to parse them for."""
+    queries = list(knowledge.queries.values())
+    if knowledge.turtle:
+        ontology = load_ontology(knowledge.turtle)
+        texts = (link for term in (SH.construct, SH.select, SH.ask) for link in ontology.links(term))
+        queries += [text.value for node, text in texts if ontology.file_of(node)]
+    saved = {
+        "turtle": knowledge.turtle,
+        "queries": knowledge.queries,
+        "thresholds": thresholds,
+        "prefixes": prefixes_in(knowledge.turtle, knowledge.queries),
+        "outlines": lines_for(queries),
+    }
     (build / "knowledge.json").write_text(json.dumps(saved), encoding="utf-8")
 
 
 def stored_knowledge(build: Path) -> tuple[Knowledge, dict[str, float]]:
     """The user's files and thresholds with which a build was made."""
     saved = json.loads((build / "knowledge.json").read_bytes())
-    return Knowledge(saved["turtle"], saved["queries"]), saved["thresholds"]
+    keep(saved.get("outlines", ()))
+    return Knowledge(saved["turtle"], saved["queries"], saved.get("prefixes", {})), saved["thresholds"]
+
+
+def prefixes_in(turtle: Mapping[str, str], queries: Mapping[str, str]) -> dict[str, str]:
+    """The prefixes that these texts declare, less lakb's own and those on which the texts disagree."""
+    declared: set[tuple[str, str]] = set()
+    for name, text in turtle.items():
+        parser = _parser(text, name)
+        with suppress(SyntaxError):
+            list(parser)
+        declared |= parser.prefixes.items()
+    for text in queries.values():
+        declared |= set(re.findall(r"(?im)^\s*PREFIX\s+([^\W\d_][\w-]*|):\s*<(\w+:[^<>\s]*)>", text))
+    names = [name for name, _ in declared]
+    return {name: iri for name, iri in sorted(declared) if names.count(name) == 1 and name not in PREFIXES}
 
 
 def ontology_of(build: Path) -> Ontology:
@@ -99,29 +146,36 @@ def load_ontology(
     everything = [*shipped, *(quad for quads in own.values() for quad in quads)]
     known = {_plain(quad.subject): quad.subject for quad in everything if quad.object == LAKB.Threshold}
     # The last value stands: a user's file overrides the shipped one, and the settings override both.
-    values = {
+    values: dict[Term, Term] = {
         q.subject: q.object for q in everything if q.predicate == RDF.value and q.subject in known.values()
     }
     for name, number in (thresholds or {}).items():
         if name not in known:
             raise LakbError(f"thresholds: there is no threshold called {name!r}.{nearest(name, known)}")
-        whole = float(number).is_integer()
-        decimal = Literal(f"{Decimal(str(number)):f}", datatype=XSD.decimal)
-        values[known[name]] = Literal(int(number)) if whole else decimal
+        if not abs(number) < 1e18:
+            raise LakbError(f"thresholds: {name} is too large.")
+        values[known[name]] = (
+            Literal(int(number)) if float(number).is_integer() else decimal_literal(str(number))
+        )
 
     def with_values(quads: Iterable[Quad]) -> list[Quad]:
+        """A threshold has its value, and stands for it as the limit of a data range."""
         return [
             Quad(q.subject, RDF.value, values[q.subject])
             if q.predicate == RDF.value and q.subject in values
+            else Quad(q.subject, q.predicate, values[q.object])
+            if q.object in values and q.predicate in XSD
             else q
             for q in quads
         ]
 
-    return Ontology(with_values(shipped), _shipped("shapes"), {n: with_values(q) for n, q in own.items()})
+    return Ontology(
+        with_values(shipped), _shipped("shapes"), {n: with_values(q) for n, q in own.items()}, turtle or {}
+    )
 
 
 def parse_turtle(text: str, name: str) -> list[Quad]:
-    """A file's triples, with blank nodes named by their place in it, so that builds are repeatable."""
+    """The triples of a Turtle or RDF/XML file. Blank nodes are named by their place, so that builds are repeatable."""
     stem = hashlib.sha256(text.encode()).hexdigest()[:10]
     names: dict[BlankNode, BlankNode] = {}
 
@@ -130,10 +184,24 @@ def parse_turtle(text: str, name: str) -> list[Quad]:
             return names.setdefault(term, BlankNode(f"o{stem}n{len(names)}"))
         return term
 
+    owl_xml = (
+        _format(text) == RdfFormat.RDF_XML and not re.search(r"<(\w+:)?RDF\b", text) and "<Ontology" in text
+    )
+    if owl_xml or name.lower().endswith(_UNREAD) or re.match(r"\s*(Prefix|Ontology)[(:]", text):
+        raise LakbError(f"{name} is OWL in a syntax that is not RDF. Save it as RDF/XML or Turtle.")
     try:
-        return [Quad(stable(q.subject), q.predicate, stable(q.object)) for q in parse(text, RdfFormat.TURTLE)]
+        return [Quad(stable(q.subject), q.predicate, stable(q.object)) for q in _parser(text, name)]
     except SyntaxError as error:
-        raise LakbError(f"{name} is not valid Turtle. {error.msg}") from None
+        raise LakbError(f"{name} is not valid {_format(text).name}. {error.msg}") from None
+
+
+def _format(text: str) -> RdfFormat:
+    """Protégé saves either format as `.owl`. An IRI, with which Turtle may begin, holds no white space."""
+    return RdfFormat.RDF_XML if re.match(r"\s*<([!?]|[^>\s]*\s)", text) else RdfFormat.TURTLE
+
+
+def _parser(text: str, name: str) -> QuadParser:
+    return parse(text, _format(text), base_iri=f"file:///{quote(Path(name).name, errors='replace')}")
 
 
 def _shipped(*folders: str) -> list[Quad]:

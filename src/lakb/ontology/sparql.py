@@ -1,91 +1,83 @@
-"""Just enough reading of SPARQL text to bind variables in it and to see which terms it uses."""
+"""Check a SPARQL query, fix its variables to values, and make its arithmetic safe for Oxigraph."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from typing import Any
 
 from pyoxigraph import Literal, NamedNode, Store
 
 from lakb.errors import LakbError
-from lakb.ontology.terms import PREFIXES, RDF
+from lakb.ontology.outline import MAX_NESTING, Outline, outline_of
+from lakb.ontology.terms import PREFIXES, XSD
+from lakb.ontology.tokens import Token as Token
+from lakb.ontology.tokens import tokens_of
 
 MAX_LENGTH = 1_000_000
-MAX_NESTING = 100
 
-_UPDATES = {"INSERT", "DELETE", "LOAD", "CLEAR", "DROP", "CREATE", "COPY", "MOVE", "ADD"}
-_TOKEN = re.compile(
-    r"""(?P<comment>\#[^\r\n]*)
-    | (?P<string>\"\"\"(?:[^"\\]|\\.|"(?!""))*+\"\"\" | '''(?:[^'\\]|\\.|'(?!''))*+'''
-                 | "(?:[^"\\\r\n]|\\.)*+" | '(?:[^'\\\r\n]|\\.)*+')
-    | (?P<iri><[^<>"{}|^`\x00-\x20]*+>)
-    | (?P<variable>[?$]\w+)
-    | (?P<name>(?:[^\W\d][\w-]*+)?:(?:[\w%:-]|\\.|\.+(?=[\w%:-]))*+)
-    | (?P<word>\w+)
-    | (?P<mark>\S)""",
-    re.VERBOSE | re.DOTALL,
+Edit = tuple[int, int, Any]
+"""A span of the text, and the text that replaces it or the operands of the product that it holds."""
+_NO_ARITHMETIC = re.compile(r"""<\w+://[^<>"'\s]*>|(?:SELECT|DISTINCT|\()\s*\*(?=\s*(?:[{)]|WHERE))""", re.I)
+
+_UPDATE = re.compile(
+    r"(\s|#.*|(BASE|PREFIX\s*\S*:)\s*<[^>]*>)*+(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b",
+    re.I,
 )
 
 
-class Token(NamedTuple):
-    kind: str | None
-    text: str
-    start: int
-    end: int
-    keyword: str
-    """A word in capitals, or a mark. Empty for terms."""
-
-
-@dataclass(frozen=True)
-class Clause:
-    """A query's or subquery's graph pattern, as indexes of tokens."""
-
-    form: int
-    open: int
-    close: int
-
-
 class Sparql:
-    """The text of a query, as tokens. Call `check` before trusting any other answer."""
+    """The text of a query, with the `prefixes` that it may use undeclared, beside lakb's own."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, prefixes: Mapping[str, str] | None = None) -> None:
         if len(text) > MAX_LENGTH:
             raise LakbError(f"The query is longer than the limit of {MAX_LENGTH:,} characters.")
-        self.text = text
+        self.text, self.prefixes = text, {**PREFIXES, **(prefixes or {})}
 
     @cached_property
+    def outline(self) -> Outline:
+        try:
+            return outline_of(self.text)
+        except SyntaxError:
+            # Oxigraph says better what it expected.
+            if not self._may_nest_deeply():
+                self.parse()
+            raise
+
+    @property
     def tokens(self) -> list[Token]:
-        return [
-            Token(kind, text := found[0], *found.span(), text.upper() if kind in ("word", "mark") else "")
-            for found in _TOKEN.finditer(self.text)
-            if (kind := found.lastgroup) != "comment"
-        ]
+        return tokens_of(self.text)
 
     def check(self) -> None:
-        """Refuse a query that nests too deeply or could reach the network. Raises SyntaxError if malformed."""
-        depth = 0
-        for token in self.tokens:
-            depth += (token.keyword in ("{", "(", "[")) - (token.keyword in ("}", ")", "]"))
-            if depth > MAX_NESTING:
-                raise LakbError(f"The query nests brackets more than {MAX_NESTING} deep.")
-        # The engine's own parser decides: breaking up the word everywhere harms only its use as a keyword.
-        filler = "x" + os.urandom(8).hex()
-        broken, found = re.subn(r"(?i)(ser)(vice)", rf"\1{filler}\2", self.text)
-        if found:
-            try:
-                Store().query(broken, prefixes=PREFIXES)
-            except SyntaxError:
-                if any("SERVICE" in token.text.upper() for token in self.tokens if token.kind != "string"):
-                    raise LakbError("SERVICE is not allowed: it would send data to another host.") from None
-                raise
+        """Refuse a query that nests too deeply or could reach the network. May raise SyntaxError."""
+        if self._may_nest_deeply():
+            outline_of(self.text)
+        refuse_service(self.text, self.prefixes)
 
     def parse(self) -> None:
         """`check`, and raise SyntaxError whenever the query is malformed."""
         self.check()
-        Store().query(self.text, prefixes=PREFIXES)
+        Store().query(self.text, prefixes=self.prefixes)
+
+    def run(self, store: Store, values: Mapping[str, NamedNode | Literal], name: str = "The query") -> Any:
+        """Oxigraph's results. The query cannot write and cannot reach the network.
+
+        Args:
+            store: Where to run it.
+            values: The terms to which variables are fixed, by name.
+            name: What errors call the query.
+        """
+        with self.faults_named(name):
+            self.check()
+            text = self.bound(values)
+            try:
+                return store.query(text, prefixes=self.prefixes)
+            except SyntaxError:
+                # A fault of the query as written is placed in the user's own text.
+                self.parse()
+                raise LakbError(f"{name} cannot take a value where it has ?{', ?'.join(values)}.") from None
 
     @contextmanager
     def faults_named(self, name: str) -> Iterator[None]:
@@ -97,88 +89,139 @@ class Sparql:
                 raise
             raise LakbError(f"{name} cannot be run. {error}: use SPARQL's own functions.") from None
         except (SyntaxError, UnicodeEncodeError) as error:
-            if _UPDATES.intersection(token.keyword for token in self.tokens):
-                raise LakbError(
-                    "Queries only read. To add knowledge, write a rule and build again."
-                ) from None
-            prefixes = {token.text.partition(":")[0] for token in self.tokens if token.kind == "name"}
-            for prefix in sorted(prefixes - {"_", *self.prefixes}):
-                raise LakbError(
-                    f"{name} uses {prefix}: and needs a line PREFIX {prefix}: <...> for it."
-                ) from None
-            if not (found := re.match(r"error at (\d+):(\d+): (.*)", str(error), re.DOTALL)):
-                raise LakbError(f"{name} is not valid SPARQL: {error}") from None
-            line, column, expected = int(found[1]), int(found[2]), " ".join(found[3].split())
-            near = self.text.split("\n")[line - 1][max(column - 40, 0) : column + 20].strip()
-            place = f"at line {line}, column {column}, near {near!r}"
-            hint = f": {expected}" if len(expected) < 120 else ""
-            raise LakbError(f"{name} is not valid SPARQL {place}{hint}.") from None
-
-    @cached_property
-    def clauses(self) -> list[Clause]:
-        """The query's own pattern, then those of its subqueries."""
-        closing, stack = {}, []
-        for index, token in enumerate(self.tokens):
-            if token.keyword == "{":
-                stack.append(index)
-            elif token.keyword == "}" and stack:
-                closing[stack.pop()] = index
-        clauses = []
-        for form, token in enumerate(self.tokens):
-            if token.keyword in ("SELECT", "CONSTRUCT", "ASK", "DESCRIBE"):
-                template = closing.get(form + 1) if token.keyword == "CONSTRUCT" else None
-                if (opening := self._next_group(template or form)) in closing:
-                    clauses.append(Clause(form, opening, closing[opening]))
-        return clauses
-
-    @cached_property
-    def prefixes(self) -> dict[str, str]:
-        tokens = self.tokens
-        return PREFIXES | {
-            name.text[:-1]: iri.text[1:-1]
-            for word, name, iri in zip(tokens, tokens[1:], tokens[2:], strict=False)
-            if word.keyword == "PREFIX"
-        }
-
-    def iris(self, first: int, last: int) -> set[str]:
-        """The IRIs that the tokens from `first` to `last` name."""
-        found = set()
-        for token in self.tokens[first:last]:
-            prefix, _, name = token.text.partition(":")
-            if token.kind == "iri" and name:
-                found.add(token.text[1:-1])
-            elif token.kind == "name" and prefix in self.prefixes:
-                found.add(self.prefixes[prefix] + name.replace("\\", ""))
-            elif token.text == "a":
-                found.add(RDF.type.value)
-        return found
+            raise LakbError(self._explained(error, name)) from None
 
     def used(self) -> set[str]:
         """The IRIs after the prologue."""
-        return self.iris(self.clauses[0].form, len(self.tokens)) if self.clauses else set()
+        return self.iris([*self.outline.names, *self.outline.template_names])
 
-    def variables(self, first: int = 0, last: int | None = None) -> set[str]:
-        return {token.text[1:] for token in self.tokens[first:last] if token.kind == "variable"}
+    def iris(self, names: Iterable[str]) -> set[str]:
+        """The IRIs for which some of the outline's names stand."""
+        found = set()
+        for name in names:
+            prefix, _, local = name.partition(":")
+            if name.startswith("<"):
+                found.add(name[1:-1])
+            elif prefix in self.prefixes:
+                found.add(self.prefixes[prefix] + local)
+        return found
 
-    def bound(self, values: Mapping[str, NamedNode | Literal]) -> str:
-        """The query with each variable fixed to a term, in every pattern that uses it.
+    def variables(self) -> set[str]:
+        """The names of its variables."""
+        return {name for clause in self.outline.clauses for name in clause.variables}
 
-        The values come first in the pattern, because Oxigraph joins in the order of the text.
+    def bound(self, values: Mapping[str, NamedNode | Literal], for_editing: bool = False) -> str:
+        """The query as it would be with a term written in place of each variable, which it can still select.
+
+        Args:
+            values: The terms, by the variables' names.
+            for_editing: Leave the arithmetic as written, for a person to read.
         """
-        text = self.text
-        for clause in sorted(self.clauses, key=lambda clause: -clause.open):
-            used = self.variables(clause.form, clause.close)
-            lines = "".join(f" VALUES ?{name} {{ {term} }}" for name, term in values.items() if name in used)
-            if self.tokens[clause.open + 1].keyword != "SELECT":
-                at = self.tokens[clause.open].end
-                text = text[:at] + lines + text[at:]
-        return text
+        if not values and not re.search(r"[*/]", _NO_ARITHMETIC.sub("", self.text)):
+            return self.text
+        edits = [*self._bindings(values), *(() if for_editing else self.outline.products)]
+        text = self._edited(0, len(self.text), sorted(edits, key=_position))
+        # The text that is run is guarded, in case the two parsers read it differently.
+        with suppress(SyntaxError):
+            refuse_service(text, self.prefixes)
+            return text
+        self.parse()
+        raise LakbError(f"The query cannot take a value where it has ?{', ?'.join(values)}.")
 
-    def _next_group(self, start: int) -> int:
-        depth = 0
-        for index in range(start + 1, len(self.tokens)):
-            mark = self.tokens[index].keyword
-            if mark == "{" and not depth:
-                return index
-            depth += (mark == "(") - (mark == ")")
-        return -1
+    def part(self, start: int, end: int, edits: Iterable[Edit] = ()) -> str:
+        """A span of the text with safe arithmetic, and with more `edits`."""
+        return self._edited(start, end, sorted([*edits, *self.outline.products], key=_position))
+
+    def _bindings(self, values: Mapping[str, NamedNode | Literal]) -> Iterator[Edit]:
+        """VALUES goes first in each clause, since Oxigraph joins in the order of the text.
+
+        Nested groups, HAVING and the like cannot see it, so the term is written into them.
+        """
+        for clause in self.outline.clauses:
+            names = [name for name in values if name in clause.variables]
+            for name in set(names).intersection(clause.computed):
+                raise LakbError(f"The query computes ?{name}, so it cannot be a parameter. Use a FILTER.")
+            if names and clause.group:
+                start, end = clause.group
+                lines = "".join(f" VALUES ?{name} {{ {values[name]} }}" for name in names)
+                yield start + 1, start + 1, lines + " {" * clause.only_subquery
+                yield end - 1, end - 1, "} " * clause.only_subquery
+        for start, end, name, tested in self.outline.uses:
+            if name in values:
+                yield start, end, "(true)" if tested else f" {values[name]} "
+
+    def _edited(self, start: int, end: int, edits: list[Edit], in_doubles: bool = False) -> str:
+        pieces, done = [], start
+        for index in range(bisect_left(edits, start, key=lambda edit: edit[0]), len(edits)):
+            first, last, new = edits[index]
+            if first >= end:
+                break
+            if first >= done and last <= end:
+                pieces += [self.text[done:first], self._replacement(new, edits, in_doubles)]
+                done = last
+        return "".join([*pieces, self.text[done:end]])
+
+    def _replacement(self, new: Any, edits: list[Edit], in_doubles: bool) -> str:
+        """A chain of `*` and `/` multiplies first, so that `1 / 3 * 3` is 1.
+
+        Oxigraph gives an error for `0 / 2.5` and where a decimal needs over 18 places. The chain is then worked out
+        in doubles, and rounded to 12 places to be rid of their noise, unless it is too large for that.
+        """
+        if isinstance(new, str):
+            return new
+
+        def chain(doubles: bool) -> str:
+            operands = sorted(new, key=lambda operand: operand[0] == "/")
+            steps = "".join(
+                f" {sign} {self._edited(start, end, edits, doubles)}" for sign, start, end in operands
+            )
+            return f"(1e0{steps})" if doubles else steps.removeprefix(" * ")
+
+        rough = chain(True)
+        if in_doubles:
+            return rough
+        rounded = f"ROUND({XSD.decimal}(1e12 * {rough})) / 1000000000000"
+        return f" COALESCE({chain(False)}, {rounded}, {XSD.decimal}{rough}) "
+
+    def _may_nest_deeply(self) -> bool:
+        """Oxigraph's parser overflows the stack on deep nesting, which only another parser can measure."""
+        return sum(map(self.text.count, "{([")) > MAX_NESTING
+
+    def _explained(self, error: Exception, name: str) -> str:
+        if _UPDATE.match(self.text):
+            return "Queries only read. To add knowledge, write a rule and build again."
+        with suppress(SyntaxError):
+            outline = outline_of(self.text)
+            for term in (*outline.names, *outline.template_names):
+                if not term.startswith("<") and (prefix := term.partition(":")[0]) not in self.prefixes:
+                    return f"{name} uses {prefix}: and needs a line PREFIX {prefix}: <...> for it."
+        if not (found := re.match(r"error at (\d+):(\d+): (.*)", str(error), re.DOTALL)):
+            return f"{name} is not valid SPARQL: {error}"
+        line, column, expected = int(found[1]), int(found[2]), " ".join(found[3].split())
+        near = self.text.split("\n")[line - 1][max(column - 40, 0) : column + 20].strip()
+        hint = f": {expected}" if len(expected) < 120 else ""
+        return f"{name} is not valid SPARQL at line {line}, column {column}, near {near!r}{hint}."
+
+
+def refuse_service(text: str, prefixes: Mapping[str, str]) -> None:
+    """Raise if a query could reach the network. It may raise SyntaxError instead.
+
+    The engine's own parser decides: breaking up the word everywhere harms only its use as a keyword.
+    """
+    broken = partial(re.sub, r"(?i)(ser)(vice)", rf"\1x{os.urandom(8).hex()}\2")
+    if broken(text) == text:
+        return
+    try:
+        Store().query(broken(text), prefixes={broken(prefix): iri for prefix, iri in prefixes.items()})
+    except SyntaxError:
+        with suppress(SyntaxError):
+            # GRAPH has the same grammar, so if this parses, the keyword was the only fault.
+            Store().query(re.sub(r"(?i)service(\s*silent)?", "graph", text), prefixes=dict(prefixes))
+            raise LakbError("SERVICE is not allowed: it would send data to another host.") from None
+        raise
+
+
+def _position(edit: Edit) -> tuple[int, int]:
+    """An insertion comes before what starts at its place, and a product before what it holds."""
+    start, end, _ = edit
+    return start, -end if end > start else -MAX_LENGTH - 1

@@ -1,8 +1,9 @@
 """The namespaces that lakb uses."""
 
 import re
+from decimal import Context, Decimal
 
-from pyoxigraph import NamedNode
+from pyoxigraph import Literal, NamedNode
 
 PREFIXES = {
     "lakb": "https://w3id.org/lakb#",
@@ -55,6 +56,16 @@ WORKLIST_TERMS = (
     LAKB.unanswered,
 )
 """The properties that depend on contacts, beside those of the log entries themselves."""
+
+
+def decimal_literal(text: str) -> Literal:
+    """A number as an `xsd:decimal`, cut to the 18 places beyond which Oxigraph takes it for no number at all."""
+    if not (number := Decimal(text)).is_finite() or number.adjusted() > 18:
+        raise ValueError(text)
+    wide = Context(prec=40)
+    return Literal(
+        f"{number.quantize(Decimal('1e-18'), context=wide).normalize(wide):f}", datatype=XSD.decimal
+    )
 
 
 def local_name(iri: str) -> str:

@@ -1,15 +1,33 @@
-"""Catch mistyped terms in a user's Turtle. RDF would take them for new terms, and a rule would match nobody."""
+"""Catch what would silently match nobody in a user's files: mistyped terms, and rules that would never run."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from pyoxigraph import NamedNode
 
 from lakb.errors import LakbError, nearest
-from lakb.ontology import Ontology
-from lakb.ontology.rules import Rule
+from lakb.ontology import Ontology, prefixes_in
+from lakb.ontology.rules import Rule, query_of
 from lakb.ontology.sparql import Sparql
-from lakb.ontology.terms import ATTR, LAKB, OWL, RDF, SH, local_name, short
+from lakb.ontology.terms import ATTR, LAKB, OWL, PREFIXES, RDF, RDFS, SH, WORKLIST_TERMS, local_name, short
+
+SLIP = 0.85
+"""How alike two names must be, by difflib's ratio, for one to be taken as a slip for the other."""
+_SWRL_RULE = NamedNode("http://www.w3.org/2003/11/swrl#Imp")
+_AFTER_RULES = {term.value for term in (LAKB.rank, *WORKLIST_TERMS) if term != LAKB.snoozed}
+_TO_PROPERTIES = (OWL.onProperty, RDFS.subPropertyOf, OWL.equivalentProperty, OWL.inverseOf)
+_TO_CLASSES = (RDFS.subClassOf, OWL.equivalentClass, OWL.someValuesFrom, OWL.allValuesFrom, OWL.hasValue)
+_IN_SHAPES = (
+    SH.targetClass,
+    SH.targetSubjectsOf,
+    SH.targetObjectsOf,
+    SH.path,
+    SH["class"],
+    SH.node,
+    SH.property,
+)
 
 
 def check_terms(
@@ -17,13 +35,20 @@ def check_terms(
     rules: Sequence[Rule],
     queries: Mapping[str, str] = {},
     attributes: Iterable[str] | None = None,
-) -> None:
+) -> list[str]:
     """Refuse a term that nothing defines, in lakb's, the W3C's or the user's own namespaces.
 
-    `attributes` are the IRIs of the sources' attributes. Without them `attr:` terms are not checked.
+    Args:
+        ontology: With the user's files.
+        rules: Its compiled rules.
+        queries: The text of the user's queries, by file.
+        attributes: The IRIs of the sources' attributes. Without them `attr:` terms are not checked.
+
+    Returns:
+        A note for each attribute that the sources lack. That is no fault: one file may serve other sources too.
     """
     if not ontology.own and not queries:
-        return
+        return []
     declared = {term.value for term in ontology.subjects(RDF.type) if isinstance(term, NamedNode)}
     own: list[Any] = [quad for quads in ontology.own.values() for quad in quads]
     stated = {t.value for q in own for t in (q.subject, q.predicate) if isinstance(t, NamedNode)}
@@ -37,41 +62,101 @@ def check_terms(
     if attributes is None:
         checked.remove(ATTR.iri)
 
-    used = {file: _used_in(file, ontology, rules, declared) for file in ontology.own}
+    matched = {file: _matched_in(file, ontology, rules) for file in ontology.own}
+    prefixes = prefixes_in(ontology.texts, queries) if queries else {}
     for file, text in queries.items():
-        with (query := Sparql(text)).faults_named(file):
+        with (query := Sparql(text, prefixes)).faults_named(file):
             query.parse()
-        used[file] = query.used()
-    for file, iris in used.items():
-        for iri in sorted(iris - known):
-            if _namespace(iri) in checked and local_name(iri):
+            matched[file] = query.used()
+    notes = []
+    for file, iris in matched.items():
+        quads: list[Any] = ontology.own.get(file, [])
+        named = {term.value for quad in quads for term in quad.triple if isinstance(term, NamedNode)}
+        in_shapes = {quad.object.value for quad in quads if quad.predicate in _IN_SHAPES}
+        for iri in sorted((iris | named) - known):
+            if _namespace(iri) not in checked or re.fullmatch(r"(_\d+)?", local_name(iri)):
+                continue
+            # A shape may name a class or property of the user's that nothing has yet, and data may name anything.
+            optional = iri.startswith(ATTR.iri) or not (iri in iris or _namespace(iri) in closed)
+            if not optional or ((iri.startswith(ATTR.iri) or iri in in_shapes) and _is_slip(iri, known)):
                 raise unknown_term(iri, known, file)
+            if iri.startswith(ATTR.iri):
+                notes.append(
+                    f"{file}: no source has the column {local_name(iri)}, so nobody has a value for it."
+                )
+    for file in ontology.own:
+        _refuse_what_would_not_run(file, ontology, rules)
+    return notes
 
 
-def _used_in(file: str, ontology: Ontology, rules: Sequence[Rule], declared: set[str]) -> set[str]:
-    quads: list[Any] = ontology.own[file]
-    used = {term.value for quad in quads for term in quad.triple if isinstance(term, NamedNode)}
-    for quad in quads:
-        if quad.predicate == OWL.imports and quad.object.value not in declared:
-            raise LakbError(f"{file}: lakb fetches nothing, so give {quad.object} as a file of its own.")
+def unknown_term(iri: str, known: Iterable[str], where: str) -> LakbError:
+    """The error for an `iri` that is not among the `known` ones, in the file or query `where`."""
+    hint = nearest(local_name(iri), _siblings(iri, known))
+    if iri.startswith(ATTR.iri):
+        hint += (
+            " If other sources have it, give it a type in Turtle." if hint else " No source has that column."
+        )
+    return LakbError(
+        f"{where}: {short(iri)} is not a known term.{hint or ' If it is new, give it a type in Turtle.'}"
+    )
+
+
+def _matched_in(file: str, ontology: Ontology, rules: Sequence[Rule]) -> set[str]:
+    """The IRIs that a file's rules, axioms and SPARQL constraints use."""
+    used = set()
+    quad: Any
+    for quad in ontology.own[file]:
         if quad.predicate in (SH.select, SH.ask):
-            used |= Sparql(quad.object.value).used()
+            used |= query_of(
+                ontology, quad.subject, quad.object.value, f"{file}: {short(quad.predicate.value)}"
+            ).used()
+        elif quad.predicate in (OWL.intersectionOf, OWL.unionOf, OWL.propertyChainAxiom, OWL.members):
+            used |= {item.value for item in ontology.items(quad.object) if isinstance(item, NamedNode)}
+        elif quad.predicate in (SH.condition, *_TO_CLASSES, *_TO_PROPERTIES) and isinstance(
+            quad.object, NamedNode
+        ):
+            used.add(quad.object.value)
     for rule in rules:
         if ontology.file_of(rule.shape) == file:
             used |= rule.reads() | rule.writes()
     return used
 
 
-def unknown_term(iri: str, known: Iterable[str], where: str) -> LakbError:
-    siblings = [local_name(other) for other in known if _namespace(other) == _namespace(iri)]
-    missing = (
-        " No source has that column."
-        if iri.startswith(ATTR.iri)
-        else " If it is new, give it a type in Turtle."
-    )
-    return LakbError(
-        f"{where}: {short(iri)} is not a known term.{nearest(local_name(iri), siblings) or missing}"
-    )
+def _refuse_what_would_not_run(file: str, ontology: Ontology, rules: Sequence[Rule]) -> None:
+    loaded = [*ontology.subjects(RDF.type), *(version for _, version in ontology.links(OWL.versionIRI))]
+    importable = {iri.rstrip("#/") for iri in (*PREFIXES.values(), *(term.value for term in loaded))}
+    read = {iri for rule in rules if ontology.file_of(rule.shape) == file for iri in rule.reads()}
+    quad: Any
+    for quad in ontology.own[file]:
+        if quad.predicate == OWL.imports and quad.object.value.rstrip("#/") not in importable:
+            raise LakbError(f"{file}: lakb fetches nothing, so give {quad.object} as a file of its own.")
+        if quad.object == _SWRL_RULE:
+            raise LakbError(f"{file}: lakb does not apply SWRL rules. Write a SHACL rule or a .rule file.")
+        if quad.predicate in (SH.construct, SH.predicate) and not ontology.subjects(SH.rule, quad.subject):
+            raise LakbError(
+                f"{file}: no shape has {ontology.label(quad.subject)!r} as its sh:rule, so it would never run. "
+                "Write: my:Shape a sh:NodeShape ; sh:targetClass ... ; sh:rule [ ... ] ."
+            )
+        if quad.predicate in _TO_PROPERTIES:
+            read |= {quad.subject.value, quad.object.value}
+        elif quad.predicate == OWL.propertyChainAxiom:
+            read |= {step.value for step in ontology.items(quad.object)}
+    for iri in sorted(read & _AFTER_RULES):
+        raise LakbError(
+            f"{file}: rules and axioms cannot use {short(iri)}, since it is worked out from their results. "
+            "Use it in a query, such as `ranking` or `worklist`, or use lakb:behindRank or lakb:risk."
+        )
+
+
+def _is_slip(iri: str, known: Iterable[str]) -> bool:
+    """Names that differ only in their numbers are different names."""
+    name = local_name(iri)
+    others = (other for other in _siblings(iri, known) if re.sub(r"\d", "", other) != re.sub(r"\d", "", name))
+    return bool(get_close_matches(name.casefold(), [other.casefold() for other in others], cutoff=SLIP))
+
+
+def _siblings(iri: str, known: Iterable[str]) -> list[str]:
+    return [local_name(other) for other in known if _namespace(other) == _namespace(iri)]
 
 
 def _namespace(iri: str) -> str:
@@ -81,5 +166,7 @@ def _namespace(iri: str) -> str:
 def _standard_terms() -> set[str]:
     from rdflib import namespace
 
-    vocabularies = (namespace.SH, namespace.OWL, namespace.RDFS, namespace.RDF, namespace.SKOS)
-    return {str(term) for vocabulary in vocabularies for term in dir(vocabulary)} | {SH.this.value}
+    vocabularies = (namespace.SH, namespace.OWL, namespace.RDFS, namespace.RDF, namespace.SKOS, namespace.XSD)
+    # rdflib's lists leave out the names that are Python keywords.
+    keywords = {SH[name].value for name in ("and", "class", "in", "not", "or", "this")}
+    return {str(term) for vocabulary in vocabularies for term in dir(vocabulary)} | keywords

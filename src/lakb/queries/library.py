@@ -13,31 +13,25 @@ from pyoxigraph import Literal, NamedNode
 
 from lakb.errors import LakbError, nearest
 from lakb.ontology.sparql import Sparql
-from lakb.ontology.terms import PREFIXES, XSD
+from lakb.ontology.terms import XSD, decimal_literal
 from lakb.text import xml_safe
 
 HOME = Path(__file__).parent
 _PARAMETER = re.compile(r"#\s*param\s+\??(\w+)\s+(\w+)\s*(?:=\s*(.*?)\s*)?(?::(?:\s+(.*))?)?$")
 
 
-def _decimal(text: str) -> Literal:
-    if not (number := Decimal(text)).is_finite() or abs(number.adjusted()) > 18:
-        raise ValueError(text)
-    return Literal(f"{number:f}", datatype=XSD.decimal)
-
-
-def _iri(text: str) -> NamedNode:
+def _expanded(text: str, prefixes: Mapping[str, str]) -> str:
     prefix, _, name = text.partition(":")
-    return NamedNode(PREFIXES[prefix] + name if prefix in PREFIXES else text)
+    return prefixes[prefix] + name if prefix in prefixes else text
 
 
 TYPES: dict[str, Callable[[str], Literal | NamedNode]] = {
     "text": lambda text: Literal(xml_safe(text)),
     "integer": lambda text: Literal(int(text)),
-    "decimal": _decimal,
+    "decimal": decimal_literal,
     "boolean": lambda text: Literal({"true": True, "false": False}[text.lower()]),
     "date": lambda text: Literal(date.fromisoformat(text).isoformat(), datatype=XSD.date),
-    "iri": _iri,
+    "iri": NamedNode,
 }
 _TYPE_OF = {
     bool: "boolean",
@@ -64,10 +58,18 @@ class Query:
     parameters: dict[str, Parameter]
     text: str
 
-    def terms(self, values: Mapping[str, Any]) -> dict[str, Literal | NamedNode]:
-        """The values and defaults as RDF terms. A query that declares no parameters takes any of its variables."""
-        known = self.parameters or Sparql(self.text).variables()
+    def terms(
+        self, values: Mapping[str, Any], prefixes: Mapping[str, str] = {}
+    ) -> dict[str, Literal | NamedNode]:
+        """The values and defaults as RDF terms. A query that declares no parameters takes any of its variables.
+
+        Args:
+            values: By name. None leaves a parameter out.
+            prefixes: The user's own, which the query and an IRI among the values may use.
+        """
         given = {name: value for name, value in values.items() if value is not None}
+        with (sparql := Sparql(self.text, prefixes)).faults_named(self.name):
+            known = self.parameters or (sparql.variables() if given else ())
         defaults = {name: p.default for name, p in self.parameters.items() if p.default is not None}
         terms = {}
         for name, value in (defaults | given).items():
@@ -76,8 +78,9 @@ class Query:
                 raise LakbError(f"{self.name} has no parameter called {name!r}.{hint}")
             guessed = "text" if name in _IDS else _TYPE_OF.get(type(value), "text")
             kind = self.parameters[name].type if self.parameters else guessed
+            text = value.value if isinstance(value, NamedNode) else str(value)
             try:
-                terms[name] = TYPES[kind](value.value if isinstance(value, NamedNode) else str(value))
+                terms[name] = TYPES[kind](_expanded(text, sparql.prefixes) if kind == "iri" else text)
             except (ValueError, KeyError, ArithmeticError):
                 raise LakbError(
                     f"The parameter {name} must be of type {kind}, and {value!r} is not."
