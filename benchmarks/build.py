@@ -1,7 +1,8 @@
 """The whole product, timed: python benchmarks/build.py OULAD.zip [PART ...]
 
 OULAD's build and the floor always come first. The parts are interfaces, small, timestamped, incremental, plain,
-scale and mooc. The default is all of them, which takes about half an hour and 15 GB of disk.
+scale, mooc, faculty (300 small runs) and university (3,000). The default is all of them, which takes about an hour and
+15 GB of disk.
 """
 
 import os
@@ -14,10 +15,12 @@ import polars as pl
 import psutil
 from whole import inputs
 from whole.interfaces import time_interfaces, time_queries
+from whole.university import University
 from whole.watch import command, median_seconds, watch
 from whole.yardsticks import floor, plain_way
 
 import lakb
+from lakb.kb.triples import everything
 
 PLAIN_RUN, PLAIN_DAY = "EEE-2014J", 56
 
@@ -45,14 +48,18 @@ def oulad(source, home):
     return built
 
 
-def interfaces(source, home, full):
-    queries = time_queries(home / "oulad")
+def show_queries(folder):
+    queries = time_queries(folder)
     for case in ("all", "run", "student"):
         slowest = sorted(((s, name) for (kind, name), s in queries.items() if kind == case), reverse=True)
         print(
             f"Slowest of {len(slowest)} queries, {case}:",
             ", ".join(f"{name} {s:.3f} s" for s, name in slowest[:4]),
         )
+
+
+def interfaces(source, home, full):
+    show_queries(home / "oulad")
     show(time_interfaces(home / "oulad", home))
 
 
@@ -110,7 +117,42 @@ def mooc(source, home, full):
     )
 
 
-PARTS = {part.__name__: part for part in (interfaces, small, timestamped, incremental, plain, scale, mooc)}
+def small_runs(runs, home, full):
+    """Build a synthetic university and its next night. Gives its folder."""
+    made, folder = University(runs), home / f"runs-{runs}"
+    first = build(f"{runs:,} small runs", made.write(home / f"data-{runs}"), folder)
+    print(
+        f"That is {first.seconds / full.seconds:.2f} times OULAD, and {1000 * first.seconds / runs:.0f} ms a run."
+    )
+    night = build("The next night", made.write(home / f"data-{runs}", night=1), folder)
+    print(f"That is {night.seconds / first.seconds:.2f} of the first build.")
+    return folder
+
+
+def faculty(source, home, full):
+    folder = small_runs(300, home, full)
+    nightly = findings_in(folder)
+    build("The same night, forced", ["--force"], folder)
+    print(
+        f"{len(nightly ^ findings_in(folder)):,} of {len(nightly):,} triples differ from the nightly build's."
+    )
+
+
+def findings_in(folder):
+    kb = lakb.open(folder)
+    return set(everything(kb.folder.build(kb.now().manifest["build"])).collect().hash_rows())
+
+
+def university(source, home, full):
+    folder = small_runs(3000, home, full)
+    show_queries(folder)
+    show(time_interfaces(folder, home))
+
+
+PARTS = {
+    part.__name__: part
+    for part in (interfaces, small, timestamped, incremental, plain, scale, mooc, faculty, university)
+}
 
 
 def main(source, *parts):
