@@ -27,6 +27,8 @@ def _content(path):
 
 
 def _unpacked(value):
+    if isinstance(value, list) and value[:1] in (["DataFrame"], ["Series"]) and isinstance(value[-1], bytes):
+        return str(pl.read_ipc_stream(value[1]).rows()).encode()
     if isinstance(value, list):
         return b" ".join(map(_unpacked, value))
     if isinstance(value, bytes):

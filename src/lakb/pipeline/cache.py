@@ -25,6 +25,8 @@ RECORD_MODULES = ("lakb.mining.", "lakb.records.", "lakb.holds.sizes", "lakb.pip
 COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 DATES = {"date": date, "datetime": datetime}
 CHECKSUM_BYTES = 4
+COMPRESSED_FROM = 1000
+"""The rows from which a table is compressed."""
 
 
 class NotDataError(TypeError):
@@ -104,7 +106,8 @@ def _encode(value: Any) -> Any:
         frame = value.to_frame() if isinstance(value, pl.Series) else value
         if pl.Object not in frame.dtypes:
             # Arrow keeps every type as it is and, for a class's small tables, costs a twentieth of Parquet.
-            frame.write_ipc_stream(buffer := io.BytesIO())
+            compression: Any = "lz4" if len(frame) > COMPRESSED_FROM else "uncompressed"
+            frame.write_ipc_stream(buffer := io.BytesIO(), compression=compression)
             return [kind, buffer.getvalue()]
     raise NotDataError(f"{kind} is not plain data: use numbers, text, collections, arrays and frames.")
 

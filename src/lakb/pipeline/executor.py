@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -87,6 +87,19 @@ class Workers:
         for runs in _batches(sizes):
             self.share(call_for(runs), partial(finish, runs), long=sizes[runs[0]] > MOST_BYTES_A_CALL)
 
+    def map(self, calls: Sequence[Call]) -> list[Any]:
+        """The calls' results, in order. A few calls are made here, with all of polars' threads."""
+        if len(calls) < FEWEST_CALLS:
+            return _make_each(calls)
+        results: dict[int, Any] = {}
+        size = min(MOST_RUNS_A_CALL, len(calls) // FEWEST_CALLS)
+        for start in range(0, len(calls), size):
+            self.share(partial(_make_each, calls[start : start + size]), partial(results.__setitem__, start))
+        self.finish()
+        if any(batch is DIED for batch in results.values()):
+            raise LakbError(f"A worker could not read its files. {DIED.reason} Try --workers 1.")
+        return [result for start in sorted(results) for result in results[start]]
+
     def finish(self) -> None:
         """Hand over all results."""
         while self.pending:
@@ -111,6 +124,10 @@ class Workers:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
         self._pool = None
+
+
+def _make_each(calls: Sequence[Call]) -> list[Any]:
+    return [call() for call in calls]
 
 
 def _batches(sizes: Mapping[str, int]) -> list[list[str]]:

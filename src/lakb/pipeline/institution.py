@@ -11,6 +11,7 @@ from typing import TypeVar
 from lakb.keys import key_of
 from lakb.mining.miner import Outline
 from lakb.pipeline.cache import Cache, NotDataError
+from lakb.pipeline.loader import Loader
 from lakb.pipeline.survey import Surveyed
 from lakb.records import Run
 from lakb.records.findings import Findings, Result, Skipped
@@ -33,8 +34,7 @@ def has_failed(outcome: Outcome | Result) -> bool:
 class SurveyedInstitution:
     """Implements `mining.miner.Institution`."""
 
-    catalogue: Catalogue
-    as_of: date
+    loader: Loader
     surveyed: Mapping[str, Surveyed]
     cache: Cache
     models: Path
@@ -47,10 +47,16 @@ class SurveyedInstitution:
     def runs(self) -> list[Outline]:
         return [run.outline for run in self.surveyed.values()]
 
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.loader.catalogue
+
+    @property
+    def as_of(self) -> date:
+        return self.loader.as_of
+
     def load(self, run: str) -> Run:
-        loaded = self.catalogue.load(run, self.as_of)
-        assert loaded is not None
-        return loaded
+        return self.loader.load(run)
 
     def findings(self, miner: str, run: str) -> Findings | None:
         outcome = self.by_run.get((run, miner))

@@ -18,6 +18,7 @@ from lakb.pipeline.cache import Cache
 from lakb.pipeline.executor import Workers
 from lakb.pipeline.institution import SurveyedInstitution
 from lakb.pipeline.last_build import last_build
+from lakb.pipeline.loader import Loader
 from lakb.pipeline.purging import expired_runs
 from lakb.pipeline.request import Request
 from lakb.pipeline.survey import survey_runs
@@ -49,7 +50,7 @@ def take_in(
     settings, as_of, erasures = request.settings, request.as_of, Erasures.of(folder)
     names, last = Names(settings.base_iri, folder.key()), last_build(request.names_from or folder)
     catalogue = survey_sources(
-        files, settings, folder.cache / "records", erasures.among, code_version(), last
+        files, settings, folder.cache / "records", erasures.among, code_version(), last, workers.map
     )
     catalogue = replace(catalogue, unreadable=[*broken, *catalogue.unreadable])
     for tally in catalogue.tallies:
@@ -67,7 +68,8 @@ def take_in(
     if not set(catalogue.runs) - holds.reasons.keys() and not holds.kept:
         refuse_if_unusable(catalogue)
     cache = Cache(folder.cache / "findings")
-    runs = survey_runs(catalogue, as_of, miners, cache, holds.reasons, workers)
+    loader = Loader(catalogue, as_of, Cache(folder.scratch / "runs"))
+    runs = survey_runs(loader, miners, cache, holds.reasons, workers)
     sizes = {
         name: replace(
             run.size.renamed(names.pseudonym),
@@ -84,4 +86,4 @@ def take_in(
     ends = dict.fromkeys(catalogue.runs) | {run: size.end for run, size in holds.next_baseline().runs.items()}
     holds.expire(expired := expired_runs(Casework(folder.casework), ends, as_of, settings.retention_days))
     runs = {name: run for name, run in runs.items() if name not in expired and name not in holds.reasons}
-    return Intake(SurveyedInstitution(catalogue, as_of, runs, cache, folder.cache / "models"), holds, expired)
+    return Intake(SurveyedInstitution(loader, runs, cache, folder.cache / "models"), holds, expired)

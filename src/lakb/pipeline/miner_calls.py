@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -18,9 +17,9 @@ from lakb.mining.weeks import whole_weeks
 from lakb.pipeline.cache import Cache, NotDataError
 from lakb.pipeline.executor import Call
 from lakb.pipeline.institution import Outcome, Outcomes, SurveyedInstitution, has_failed
+from lakb.pipeline.loader import Loader
 from lakb.records import Run
 from lakb.records.findings import Findings, Result, Skipped
-from lakb.sources.catalogue import Catalogue
 
 T = TypeVar("T")
 
@@ -35,12 +34,10 @@ class Job:
     earlier: Mapping[str, str]
     """Where the cache has the results of other miners that they build on."""
 
-    def call(self, catalogue: Catalogue, as_of: date, cache: Cache, contexts: Mapping[str, Context]) -> Call:
+    def call(self, loader: Loader, cache: Cache, contexts: Mapping[str, Context]) -> Call:
         """A call that holds the loaded run, and so needs no access to the folder."""
-        run = catalogue.load(self.run, as_of)
-        assert run is not None
         earlier = {name: cache[key] for name, key in self.earlier.items()}
-        return partial(mine_run, run, {name: contexts[name] for name in self.keys}, earlier)
+        return partial(mine_run, loader.load(self.run), {name: contexts[name] for name in self.keys}, earlier)
 
     def keep(self, cache: Cache, results: Mapping[str, Result] | Skipped) -> Outcomes:
         return {
@@ -49,13 +46,11 @@ class Job:
         }
 
 
-def mine_jobs(
-    jobs: Sequence[Job], catalogue: Catalogue, as_of: date, cache: Cache, contexts: Mapping[str, Context]
-) -> Outcomes:
+def mine_jobs(jobs: Sequence[Job], loader: Loader, cache: Cache, contexts: Mapping[str, Context]) -> Outcomes:
     """Load, mine and cache some runs, one at a time."""
     outcomes: Outcomes = {}
     for job in jobs:
-        outcomes |= job.keep(cache, job.call(catalogue, as_of, cache, contexts)())
+        outcomes |= job.keep(cache, job.call(loader, cache, contexts)())
     return outcomes
 
 

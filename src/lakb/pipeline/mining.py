@@ -96,11 +96,11 @@ class Mining:
 
     def _share(self, jobs: dict[str, Job], workers: Workers) -> None:
         """Each job leaves `jobs` once it is done."""
-        catalogue, as_of = self.institution.catalogue, self.institution.as_of
+        loader = self.institution.loader
 
         def call_for(runs: list[str]) -> Call:
             some = [jobs[run] for run in runs]
-            return partial(mine_jobs, some, catalogue.only(runs), as_of, self.cache, self.contexts)
+            return partial(mine_jobs, some, loader.only(runs), self.cache, self.contexts)
 
         def keep(runs: list[str], outcomes: Outcomes | Skipped) -> None:
             done = [jobs.pop(run) for run in runs]
@@ -108,17 +108,17 @@ class Mining:
                 logger.info("mined %s: %s", job.run, ", ".join(job.keys))
             self.by_run |= done[0].keep(self.cache, outcomes) if isinstance(outcomes, Skipped) else outcomes
 
-        workers.share_runs({run: catalogue.size(run) for run in jobs}, call_for, keep)
+        workers.share_runs({run: loader.catalogue.size(run) for run in jobs}, call_for, keep)
 
     def _cluster_calls(self, jobs: dict[str, Job]) -> Iterator[tuple[Call, Then]]:
         """As `_share`. Each run is loaded only when its call is taken, so that few are in memory at once."""
-        catalogue, as_of = self.institution.catalogue, self.institution.as_of
+        loader = self.institution.loader
 
         def keep(run: str, results: dict[str, Result] | Skipped) -> None:
             self.by_run |= jobs.pop(run).keep(self.cache, results)
 
-        for run in sorted(jobs, key=catalogue.size, reverse=True):
-            yield jobs[run].call(catalogue, as_of, self.cache, self.contexts), partial(keep, run)
+        for run in sorted(jobs, key=loader.catalogue.size, reverse=True):
+            yield jobs[run].call(loader, self.cache, self.contexts), partial(keep, run)
 
     def _mine_across(self, miner: Miner, workers: Workers, deliver: Callable[[Outcomes], None]) -> None:
         surveyed, miner_key = self.institution.surveyed, self.miner_keys[miner.name]

@@ -18,10 +18,10 @@ from lakb.mining.miner import Miner, Outline
 from lakb.mining.weeks import whole_weeks
 from lakb.pipeline.cache import Cache
 from lakb.pipeline.executor import FEWEST_CALLS, MOST_BYTES_A_CALL, Call, Workers
+from lakb.pipeline.loader import Loader
 from lakb.records import Run
 from lakb.records.findings import Findings, Skipped
 from lakb.settings import Settings
-from lakb.sources.catalogue import Catalogue
 from lakb.version import code_version
 
 MINING_SETTINGS = {"timezone", "start", "marking_days", "pass_mark", "minimum_group", "seed"}
@@ -60,14 +60,14 @@ def mining_settings(settings: Settings) -> Settings:
 
 
 def survey_runs(
-    catalogue: Catalogue,
-    as_of: date,
+    loader: Loader,
     miners: Sequence[Miner],
     cache: Cache,
     held: Collection[str],
     workers: Workers,
 ) -> dict[str, Surveyed]:
-    """The runs that the settings ask for and that had begun by `as_of`, but for those that are `held`."""
+    """The runs that the settings ask for and that had begun by the date, but for those that are `held`."""
+    catalogue, as_of = loader.catalogue, loader.as_of
     settings, names = catalogue.settings, [miner.name for miner in miners]
     for run in set(settings.runs) - {*catalogue.runs, *held}:
         raise LakbError(f"The sources have no run called {run!r}.{nearest(run, catalogue.runs)}")
@@ -82,7 +82,7 @@ def survey_runs(
             missing[run] = keys
 
     def call_for(runs: list[str]) -> Call:
-        return partial(_survey_each, catalogue.only(runs), as_of, names, cache, {r: missing[r] for r in runs})
+        return partial(_survey_each, loader.only(runs), names, cache, {r: missing[r] for r in runs})
 
     def keep(runs: list[str], found: dict[str, Surveyed] | Skipped) -> None:
         if isinstance(found, Skipped):
@@ -102,11 +102,12 @@ def survey_runs(
 
 
 def _survey_each(
-    catalogue: Catalogue, as_of: date, miner_names: Sequence[str], cache: Cache, keys: Mapping[str, Keys]
+    loader: Loader, miner_names: Sequence[str], cache: Cache, keys: Mapping[str, Keys]
 ) -> dict[str, Surveyed]:
+    catalogue, as_of = loader.catalogue, loader.as_of
     miners, surveyed = list(map(load_miner, miner_names)), {}
     for name, key in keys.items():
-        if run := catalogue.load(name, as_of):
+        if run := loader.load_and_keep(name):
             own_key = key.settled if catalogue.is_settled(run) else key.of_the_day
             surveyed[name] = _survey(run, miners, catalogue.settings, cache, own_key, as_of)
             cache.put(own_key, surveyed[name])

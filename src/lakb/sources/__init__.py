@@ -1,9 +1,12 @@
 """Readers: files in, records out. Each format is a module or package that defines `READER`."""
 
+import operator
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -59,8 +62,12 @@ def survey_sources(
     erased: Erased = lambda ids: set(),
     version: str = "",
     last: LastBuild | None = None,
+    make_calls: Callable[[Sequence[Callable[[], Any]]], Iterable[Any]] = partial(map, operator.call),
 ) -> Catalogue:
-    """`read_sources`, but giving a catalogue even if no build could be made from it."""
+    """`read_sources`, but giving a catalogue even if no build could be made from it.
+
+    `make_calls` gives the results of the calls that read the files, and may make them in other processes.
+    """
     aliases = read_aliases(settings)
     erased = erasure.by_any_alias(erased, aliases)
     alias_file = settings.reading.aliases and settings.reading.aliases.resolve()
@@ -77,13 +84,14 @@ def survey_sources(
     forgotten: dict[int, pl.DataFrame] = {}
 
     def read(indexes: list[int]) -> None:
-        for at in indexes:
-            try:
-                staged[at], forgotten[at] = stage(*claims[at], settings, folders[at], aliases, erased)
-            except LakbError as error:
+        calls = [partial(_staged, *claims[at], settings, folders[at], aliases, erased) for at in indexes]
+        for at, result in zip(indexes, make_calls(calls), strict=True):
+            if isinstance(result, Fault):
                 shutil.rmtree(folders[at], ignore_errors=True)
                 staged.pop(at, None)
-                unreadable.append(Fault(str(error), [file.name for file in claims[at][1]]))
+                unreadable.append(result)
+            else:
+                staged[at], forgotten[at] = result
 
     def stage_new_claims() -> None:
         new = range(len(folders), len(claims))
@@ -158,6 +166,15 @@ def refuse_if_unusable(catalogue: Catalogue) -> None:
             but = f" but those left out ({left_out})" if left_out else ""
             lines.append(f"{tally.file}: {tally.format}, with no rows{but}.")
         raise LakbError("\n".join(["The sources hold no records in a format that lakb reads.", *lines[:10]]))
+
+
+def _staged(
+    reader: Reader, files: Sequence[SourceFile], *arguments: Any
+) -> tuple[Staged, pl.DataFrame] | Fault:
+    try:
+        return stage(reader, files, *arguments)
+    except LakbError as error:
+        return Fault(str(error), [file.name for file in files])
 
 
 def _claims(
