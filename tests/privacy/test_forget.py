@@ -10,6 +10,8 @@ from classroom import ABSENT, QUIET, STEADY, day, rebuild
 from privacy_search import traces
 
 import lakb
+from lakb.privacy.audit import audit, note_command
+from lakb.queries.access import seen_of_many, seen_of_student
 from lakb.web.report import report
 
 
@@ -24,13 +26,21 @@ def test_a_forgotten_student_leaves_no_trace_and_does_not_come_back(tmp_path):
     kb = classroom.build(tmp_path, content)
     lakb.record(QUIET, "check in", kb.folder.path, note="A private matter")
     lakb.record(ABSENT, "help to start", kb.folder.path)
+    looks = [
+        *seen_of_student(kb.now(), "a private look", QUIET),
+        *seen_of_student(kb.now(), "profile", ABSENT),
+    ]
+    note_command(kb, [*looks, *seen_of_many(kb.now(), "export")])
     rebuild(kb.folder.path, as_of=day(42))
-    needles = (QUIET, kb.profile(QUIET)["iri"][-20:], "A private matter")
+    needles = (QUIET, kb.profile(QUIET)["iri"][-20:], "A private matter", "a private look")
     assert {"casework.sqlite", "store", "rejected.csv"} <= set(traces(kb.folder.path, *needles))
 
     lakb.forget(QUIET, kb.folder.path)
     assert traces(kb.folder.path, *needles) == []
     assert [row["student"] for row in kb.rows("log")] == [ABSENT]
+    # A request that began before the erasure may end after it.
+    note_command(kb, looks[:1])
+    assert [(row["student"], row["what"]) for row in audit(kb)] == [(ABSENT, "profile"), (None, "export")]
     rebuild(kb.folder.path, tmp_path / "data", as_of=day(44), only=["engagement"])
     assert traces(kb.folder.path, *needles) == []
     assert kb.rows("runs")[0]["students"] == 11
@@ -158,7 +168,8 @@ def test_a_run_is_dropped_only_once_a_retention_is_set_and_has_passed(tmp_path):
     kb = classroom.build(tmp_path, {name: rows + old[name] for name, rows in classroom.tables().items()})
     lakb.record(f"old-{QUIET}", kb=kb.folder.path, note="An old matter")
     lakb.record(QUIET, kb=kb.folder.path)
-    needles = ("old-steady", kb.profile(f"old-{QUIET}")["iri"][-20:], "An old matter")
+    note_command(kb, seen_of_student(kb.now(), "an old look", f"old-{QUIET}"))
+    needles = ("old-steady", kb.profile(f"old-{QUIET}")["iri"][-20:], "An old matter", "an old look")
     assert list(rebuild(kb.folder.path, as_of=day(52), retention_days=10).now().runs) == ["OLD", "R1"]
     for night in (53, 54):
         assert list(rebuild(kb.folder.path, as_of=day(night)).now().runs) == ["R1"]

@@ -175,6 +175,20 @@ def test_a_groups_teacher_is_its_students_tutor(load):
     assert by_person(run.students, "groups") == {"11": "A", "12": "A, B", "13": "B"}
 
 
+def test_a_courses_only_teacher_is_everyones_tutor(load):
+    assert set(by_person(load(site()).students, "tutor").values()) == {"user3"}
+    colleague = site(
+        user_enrolments=[{"enrolid": 1, "userid": 99}],
+        role_assignments=[{"roleid": 5, "contextid": 20, "userid": 99}],
+    )
+    assert load(colleague).enrolments["tutor"].count() == 0
+
+
+def test_someone_who_is_only_in_the_log_is_a_visitor(load):
+    run = load(site(log=[logged(2, 3), logged(TEACHER, 3)]))
+    assert by_person(run.enrolments.filter(role="staff"), "visitor") == {"2": "yes"}
+
+
 def test_a_mark_is_known_as_it_stood_on_each_day(load):
     history = [mark(11, 2, 10, 22), mark(11, 2, 30, 28), mark(12, 2, 4, 22)]
     tables = site(grade_grades=[mark(11, 2, 30, 28)], grade_grades_history=history)

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from lakb.casework.erasure import Erasures
 from lakb.text import user_name
@@ -63,3 +63,9 @@ def read_accesses(
         if (user is None or user_name(access.user) == user_name(user))
         and (pseudonym is None or access.seen.pseudonym or access.seen.run in (None, *runs))
     ]
+
+
+def last_accesses(database: sqlite3.Connection) -> dict[str, date]:
+    """For each run on the trail, the day of its latest entry."""
+    rows = database.execute("SELECT run, max(at) FROM access WHERE run IS NOT NULL GROUP BY run")
+    return {run: datetime.fromisoformat(at).date() for run, at in rows}

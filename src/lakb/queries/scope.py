@@ -129,7 +129,8 @@ def _snapshots_of(build: Snapshot) -> Any:
 def scope_of(build: Snapshot, user: User) -> Scope:
     """The `user`'s caseloads in the `build` and, for a lead, their runs.
 
-    A caseload that is a whole class opens that run as it is open to its lead.
+    A caseload that is a whole class opens that run as it is open to its lead. A class in which nobody has a
+    tutor is the caseload of each of its teachers.
     """
     staff = _staff_enrolments(build, user.name)
     caseloads = caseloads_of(build, {user.name, *user.aliases, *_other_ids(build, staff)})
@@ -140,8 +141,11 @@ def scope_of(build: Snapshot, user: User) -> Scope:
         led = launched if user.role is Role.LEAD else launched - caseloads.keys()
     elif user.runs:
         led = {run for name in user.runs for run in runs_called(build, name)}
-    elif user.role is Role.LEAD:
-        led = {_run_of(build, enrolment) for enrolment in staff if _is_teaching(build, enrolment)}
+    else:
+        taught = {_run_of(build, enrolment) for enrolment in staff if _is_teaching(build, enrolment)}
+        led = {
+            run for run in taught if user.role is Role.LEAD or not build.one(build.runs[run], LAKB.caseloads)
+        }
     whole = led | {run for run, students in caseloads.items() if len(students) >= _class_size(build, run)}
     return Scope(build, frozenset(whole), {run: caseloads[run] for run in caseloads.keys() - whole})
 

@@ -8,9 +8,8 @@ from lakb.sources.moodle.enrolments import WHO
 from lakb.sources.moodle.site.outline import Outline
 from lakb.sources.moodle.site.tables import PERSON
 
-ARCHETYPES = {"student": "student"} | dict.fromkeys(
-    ("teacher", "editingteacher", "manager", "coursecreator"), "staff"
-)
+TEACHING = ("teacher", "editingteacher")
+ARCHETYPES = {"student": "student"} | dict.fromkeys((*TEACHING, "manager", "coursecreator"), "staff")
 COURSE_LEVEL = 50
 SUSPENDED = 1
 
@@ -58,14 +57,22 @@ def table(
     # With no role, someone is a visitor, such as an administrator, unless they were a student once.
     once_students = pl.concat([submitters[WHO], withdrawn[WHO], enrolments.departures(log.notable)[WHO]])
     people = people.join(once_students.unique().with_columns(former=pl.lit("student")), on=WHO, how="left")
+    role = pl.coalesce("role", "former", pl.lit("staff"))
+    # Editing a course makes an administrator staff, but must not give them its students.
+    on_the_course = pl.concat([enrolled[WHO], _held_roles(outline)[WHO]]).unique()
+    people = people.join(on_the_course.with_columns(is_member=True), on=WHO, how="left")
     people = people.select(
         *WHO,
         "enrolled",
-        role=pl.coalesce("role", "former", pl.lit("staff")),
+        role=role,
         recorded=pl.min_horizontal("enrolled", "first"),
+        visitor=pl.when(pl.col("is_member").is_null(), role == "staff").then(pl.lit("yes")),
+    )
+    people = people.join(_sole_teachers(outline, enrolled), on="run", how="left").with_columns(
+        pl.when(role="student").then("tutor")
     )
     rows = [
-        people.drop("enrolled")
+        people.drop("enrolled", *(name for name in ("visitor", "tutor") if not people[name].count()))
         .join(_details(outline), on="person", how="left")
         .join(_groups(outline), on=WHO, how="left"),
         people.select(*WHO, "enrolled", recorded="enrolled").drop_nulls("enrolled"),
@@ -89,6 +96,19 @@ def members(outline: Outline) -> pl.DataFrame:
     """Who is in which `group`."""
     groups = outline.in_runs(outline.site["groups"]).select("run", groupid="id", group="name")
     return outline.site["groups_members"].join(groups, on="groupid").select("run", PERSON, "group")
+
+
+def _sole_teachers(outline: Outline, enrolled: pl.DataFrame) -> pl.DataFrame:
+    """The `tutor` of each run that has one teacher, and no other staff in a group: that teacher's user name."""
+    site, staff = outline.site, _held_roles(outline).filter(role="staff")
+    teaching = site["role"].filter(pl.col("archetype").is_in(TEACHING))["id"].cast(pl.String)
+    teachers = staff.filter(pl.col("role_id").is_in(teaching.implode()))
+    teachers = teachers.join(enrolled.filter(pl.col("left").is_null()), on=WHO, how="semi")
+    rivals = staff.join(members(outline), on=WHO, how="semi")
+    alone = pl.concat([teachers[WHO], rivals[WHO]]).unique().filter(pl.col("run").is_unique())
+    names = site["user"].select(person=pl.col("id").cast(pl.String), username="username")
+    named = alone.join(teachers, on=WHO, how="semi").join(names, on="person", how="left")
+    return named.select("run", tutor=pl.coalesce("username", "person"))
 
 
 def _withdrawals(outline: Outline, enrolled: pl.DataFrame, log: LogSummary) -> pl.DataFrame:
