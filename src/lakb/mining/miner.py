@@ -28,7 +28,6 @@ class Need:
 
 EVENTS = Need(lambda run: len(run.events) > 0, "There are no events. Add the course's activity log.")
 TIMES = Need(lambda run: run.timed, "Events have no time of day. Add a log with timestamps.")
-POSTS = Need(lambda run: len(run.posts) > 0, "There are no forum posts. Add who posted in which thread.")
 LIVE = Need(lambda run: run.live, "The run has finished. Build with --as-of a day on which it was live.")
 
 

@@ -1,6 +1,5 @@
 """Readers: files in, records out. Each format is a module or package that defines `READER`."""
 
-import operator
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -62,7 +61,7 @@ def survey_sources(
     erased: Erased = lambda ids: set(),
     version: str = "",
     last: LastBuild | None = None,
-    make_calls: Callable[[Sequence[Callable[[], Any]]], Iterable[Any]] = partial(map, operator.call),
+    make_calls: Callable[[Sequence[Callable[[], Any]]], list[Any]] | None = None,
 ) -> Catalogue:
     """`read_sources`, but giving a catalogue even if no build could be made from it.
 
@@ -85,7 +84,8 @@ def survey_sources(
 
     def read(indexes: list[int]) -> None:
         calls = [partial(_staged, *claims[at], settings, folders[at], aliases, erased) for at in indexes]
-        for at, result in zip(indexes, make_calls(calls), strict=True):
+        results = make_calls(calls) if make_calls else [call() for call in calls]
+        for at, result in zip(indexes, results, strict=True):
             if isinstance(result, Fault):
                 shutil.rmtree(folders[at], ignore_errors=True)
                 staged.pop(at, None)
