@@ -113,6 +113,13 @@ def test_the_command_reports_every_table(cli, exports, tmp_path):
     assert {"age_band", "region"} < {row["attribute"] for row in found["groups"]}
     assert sum(row["students"] for row in found["calibration"]) == found["risk"][0]["students"]
     assert {row["protocol"] for row in found["mastery"]} == {"forward", "link split"}
+    split = {
+        name: [row for row in found[name] if row["protocol"] == "link split"]
+        for name in found
+        if "mastery" in name
+    }
+    assert {row["modality"] for row in split["mastery_modalities"]} == {"online", "on campus"}
+    assert sum(row["links"] for row in split["mastery_runs"]) == split["mastery"][0]["links"]
     assert found["notes"] == ["Day 500: no finished run is that long and has outcomes."]
     assert not (tmp_path / "kb").exists()
 

@@ -25,6 +25,8 @@ SECTIONS = {
     "modalities": ("The blend by modality", f"day modality {ERRORS}"),
     "groups": ("The blend by group", f"day attribute value {ERRORS}"),
     "mastery": ("Mastery", "protocol day model links auc pr_auc calibration_error"),
+    "mastery_runs": ("Mastery by run", "protocol day run links base_rate auc"),
+    "mastery_modalities": ("Mastery by modality", "protocol day modality links base_rate auc"),
     "trials": ("Trials", "day tested_on trained_on"),
 }
 

@@ -8,7 +8,9 @@ from functools import partial
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 from lakb.casework.erasure import Erasures
@@ -44,6 +46,8 @@ class Evaluation:
     modalities: list[Row] = field(default_factory=list)
     groups: list[Row] = field(default_factory=list)
     mastery: list[Row] = field(default_factory=list)
+    mastery_runs: list[Row] = field(default_factory=list)
+    mastery_modalities: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -107,7 +111,7 @@ def evaluate(
         progress(f"day {day}")
         _on_day(found, past, day, since)
     progress("links")
-    found.mastery += figures.of_links(mastery.link_split(past), protocol="link split", day=None)
+    _add_links(found, past, mastery.link_split(past), protocol="link split", day=None)
     if not (found.lists or found.risk or found.mastery):
         need = "Add a finished run with outcomes or scores, or give a later --as-of."
         raise LakbError("\n".join([f"There is nothing to evaluate. {need}", *found.notes]))
@@ -151,4 +155,11 @@ def _on_day(found: Evaluation, past: Past, day: int, since: date | None) -> None
         found.runs += figures.by(students, "run", smallest, day=day)
         found.modalities += figures.by(students, "modality", smallest, day=day)
         found.groups += figures.by_attributes(students, smallest, day=day)
-    found.mastery += figures.of_links(mastery.forward(past, trials, day), protocol="forward", day=day)
+    _add_links(found, past, mastery.forward(past, trials, day), protocol="forward", day=day)
+
+
+def _add_links(found: Evaluation, past: Past, links: pl.DataFrame, **keys: Any) -> None:
+    smallest = past.settings.minimum_group
+    found.mastery += figures.of_links(links, **keys)
+    found.mastery_runs += figures.of_links_by(links, "run", smallest, **keys)
+    found.mastery_modalities += figures.of_links_by(links, "modality", smallest, **keys)

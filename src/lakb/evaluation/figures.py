@@ -80,6 +80,17 @@ def of_links(links: pl.DataFrame, **keys: Any) -> list[Row]:
     ]
 
 
+def of_links_by(links: pl.DataFrame, column: str, smallest: int, **keys: Any) -> list[Row]:
+    """The blend's quality on the links of each value of `column` that has enough students."""
+    if links.is_empty():
+        return []
+    large = links.drop_nulls(column).filter(pl.n_unique("person").over(column) >= smallest).sort(column)
+    return [
+        {**keys, column: value, "links": len(rows)} | _quality(rows, BLEND)
+        for (value,), rows in large.group_by(column, maintain_order=True)
+    ]
+
+
 def calibration(students: pl.DataFrame, **keys: Any) -> list[Row]:
     """The blend's mean risk and the share who failed or withdrew, in bands of risk."""
     banded = students.with_columns(band=calibration_bins(students[BLEND].to_numpy())).sort("band")

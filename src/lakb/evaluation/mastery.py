@@ -1,6 +1,6 @@
 """Predict links between students and pages: at random as the paper does, and forward in time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,7 +40,7 @@ def link_split(past: Past) -> pl.DataFrame:
     if not (enough(seen, above) and (unseen := [links for links in unseen if len(links.pairs)])):
         return pl.DataFrame()
     forecasts = Blend.fit(seen, above, past.settings.seed, has_torch()).forecasts(unseen)
-    return pl.DataFrame({"label": labels_of(unseen, above), **forecasts})
+    return _tested(unseen, above, forecasts)
 
 
 def without(run: Run, links: pl.DataFrame) -> Run:
@@ -72,7 +72,15 @@ def forward(past: Past, trials: Sequence[Trial], day: int) -> pl.DataFrame:
     for trial in (trial for trial in trials if trial.trained):
         seen, unseen = links_of(trial.trained), links_of(trial.tested)
         if unseen and (trained := train(seen, options, past.settings.seed)):
-            frames.append(
-                pl.DataFrame({"label": labels_of(unseen, options.above), **trained.forecasts(unseen)})
-            )
+            frames.append(_tested(unseen, options.above, trained.forecasts(unseen)))
     return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+
+
+def _tested(links: Sequence[Links], above: float, forecasts: Mapping[str, np.ndarray]) -> pl.DataFrame:
+    places = (
+        one.people.to_frame().with_columns(
+            run=pl.lit(one.graph.run), modality=pl.lit(one.graph.modality, pl.String)
+        )
+        for one in links
+    )
+    return pl.concat(places).with_columns(label=labels_of(links, above), **forecasts)

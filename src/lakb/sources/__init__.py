@@ -1,7 +1,7 @@
 """Readers: files in, records out. Each format is a module or package that defines `READER`."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
