@@ -13,10 +13,10 @@ from pyoxigraph import Store
 
 from lakb.kb.owl_rl import Reasoner
 from lakb.kb.shacl_rules import apply_rules
-from lakb.kb.triples import ntriples
+from lakb.kb.triples import frame_of, ntriples
 from lakb.ontology import HOME, Ontology, load_ontology, parse_turtle
 from lakb.ontology.rules import compile_rules
-from lakb.ontology.terms import PREFIXES
+from lakb.ontology.terms import LAKB, PREFIXES, SH
 
 NAMES = sorted(file.stem for file in (HOME / "rules").glob("*.ttl"))
 CASES = Path(__file__).parent / "rules"
@@ -40,7 +40,11 @@ def turtle(path):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_rule_gives_the_expected_triples_as_pyshacl_does(name, case, ontology, rules, tmp_path):
     rule_text, case_text = turtle(HOME / "rules" / f"{name}.ttl"), turtle(CASES / f"{name}.{case}.ttl")
-    shapes = {quad.subject for quad in parse_turtle(rule_text, name)}
+    quads = parse_turtle(rule_text, name)
+    if (HOME / "rules" / f"{name}.rule").exists():
+        shape = LAKB[name.title().replace("-", "")]
+        quads += [quad for quad in ontology.shipped if quad.subject in (shape, ontology.one(shape, SH.rule))]
+    shapes = {quad.subject for quad in quads}
     store = Store()
     store.extend([*ontology.stored, *parse_turtle(case_text, case)])
     data = rdflib.Graph().parse(data="".join(f"{quad.triple} .\n" for quad in store), format="nt")
@@ -53,7 +57,11 @@ def test_a_rule_gives_the_expected_triples_as_pyshacl_does(name, case, ontology,
     assert comparable(ours) == comparable(expected)
     assert bool(ours) == (case == "fires")
 
-    graph = rdflib.Graph().parse(data=rule_text).parse(HOME / "vocabulary" / "actions.ttl")
+    graph = (
+        rdflib.Graph()
+        .parse(data=ntriples(frame_of(quads)), format="nt")
+        .parse(HOME / "vocabulary" / "actions.ttl")
+    )
     theirs = pyshacl.shacl_rules(data, shacl_graph=graph, iterate_rules=True)
     assert comparable(ours) == comparable(set(theirs.triples((None, None, None))) - before)
 

@@ -14,6 +14,9 @@ from pyoxigraph import BlankNode, Literal, Quad, QuadParser, RdfFormat, Store, p
 from lakb.errors import LakbError, nearest
 from lakb.ontology.graph import Graph, Term
 from lakb.ontology.outline import keep, lines_for
+from lakb.ontology.rule_form import compile_form
+from lakb.ontology.rule_form.conditions import Mention
+from lakb.ontology.rule_form.figures import Vocabulary
 from lakb.ontology.terms import LAKB, PREFIXES, RDF, SH, XSD, decimal_literal, local_name
 
 HOME = Path(__file__).parent
@@ -47,6 +50,8 @@ class Ontology(Graph):
         super().__init__(Store())
         self.texts = texts
         """The text of the user's files."""
+        self.mentions: list[Mention] = []
+        """What their `.rule` files expect the sources to have."""
         self.shipped = shipped
         """The vocabulary and rules that come with lakb."""
         self.own = own
@@ -57,6 +62,21 @@ class Ontology(Graph):
         """Everything, with literals as they were written. The store normalises them, which a shape must not see."""
         self.store.extend(self.written)
         self._files = {quad.subject: file for file, quads in reversed(own.items()) for quad in quads}
+
+    def add_forms(self, shipped: Mapping[str, str], own: Mapping[str, str]) -> None:
+        """Compile `.rule` files, lakb's and the user's, each as text by its name."""
+        vocabulary = Vocabulary(self)
+        for is_shipped, texts in ((True, shipped), (False, own)):
+            for name, text in texts.items():
+                quads, mentions = compile_form(text, name, vocabulary, is_shipped)
+                self.stored += quads
+                self.written += quads
+                if is_shipped:
+                    self.shipped += quads
+                else:
+                    self.own[name] = quads
+                    self.mentions += mentions
+                    self._files |= {quad.subject: name for quad in quads}
 
     def pairs(self, name: str) -> list[tuple[str, str]]:
         """The subjects and values of a `lakb:` property, by local name. `value` gives the thresholds."""
@@ -73,7 +93,9 @@ def read_knowledge(paths: Sequence[Path]) -> Knowledge:
     knowledge = Knowledge()
     for path in paths:
         inside = (
-            file for file in path.rglob("[!.]*") if file.suffix.lower() in _SUFFIXES and not file.is_dir()
+            file
+            for file in path.rglob("[!.]*")
+            if (file.suffix.lower() in _SUFFIXES or _is_form(file.name)) and not file.is_dir()
         )
         for file in sorted(inside) if path.is_dir() else [path]:
             texts = knowledge.queries if file.suffix.lower() == ".rq" else knowledge.turtle
@@ -122,7 +144,7 @@ def prefixes_in(turtle: Mapping[str, str], queries: Mapping[str, str]) -> dict[s
     """The prefixes that these texts declare, less lakb's own and those on which the texts disagree."""
     declared: set[tuple[str, str]] = set()
     for name, text in turtle.items():
-        parser = _parser(text, name)
+        parser = _parser("" if _is_form(name) else text, name)
         with suppress(SyntaxError):
             list(parser)
         declared |= parser.prefixes.items()
@@ -142,7 +164,9 @@ def load_ontology(
 ) -> Ontology:
     """The shipped ontology, with the user's Turtle (text by file name) and thresholds."""
     shipped = _shipped("vocabulary", "activities", "alignments", "rules")
-    own = {name: parse_turtle(text, name) for name, text in (turtle or {}).items()}
+    turtle = turtle or {}
+    forms = {name: text for name, text in turtle.items() if _is_form(name)}
+    own = {name: parse_turtle(text, name) for name, text in turtle.items() if name not in forms}
     everything = [*shipped, *(quad for quads in own.values() for quad in quads)]
     known = {_plain(quad.subject): quad.subject for quad in everything if quad.object == LAKB.Threshold}
     # The last value stands: a user's file overrides the shipped one, and the settings override both.
@@ -169,9 +193,16 @@ def load_ontology(
             for q in quads
         ]
 
-    return Ontology(
-        with_values(shipped), _shipped("shapes"), {n: with_values(q) for n, q in own.items()}, turtle or {}
-    )
+    own = {name: with_values(quads) for name, quads in own.items()}
+    ontology = Ontology(with_values(shipped), _shipped("shapes"), own, turtle)
+    files = sorted((HOME / "rules").glob("*.rule"))
+    ontology.add_forms({file.name: file.read_text(encoding="utf-8") for file in files}, forms)
+    return ontology
+
+
+def _is_form(name: str) -> bool:
+    """Notepad adds `.txt` to the name that it is given."""
+    return name.lower().endswith((".rule", ".rules", ".rule.txt"))
 
 
 def parse_turtle(text: str, name: str) -> list[Quad]:

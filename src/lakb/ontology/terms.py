@@ -56,6 +56,8 @@ WORKLIST_TERMS = (
     LAKB.unanswered,
 )
 """The properties that depend on contacts, beside those of the log entries themselves."""
+SLIP = 0.85
+"""How alike two names must be, by difflib's ratio, for one to be taken as a slip for the other."""
 
 
 def decimal_literal(text: str) -> Literal:
@@ -66,6 +68,12 @@ def decimal_literal(text: str) -> Literal:
     return Literal(
         f"{number.quantize(Decimal('1e-18'), context=wide).normalize(wide):f}", datatype=XSD.decimal
     )
+
+
+def attribute_iri(name: str) -> str:
+    """The property for a source's attribute. Its name is one that Turtle, SPARQL and RDF/XML can all write."""
+    plain = "".join(char if char.isalpha() or char.isdecimal() else "_" for char in name)
+    return ATTR.iri + (plain if plain[:1].isalpha() else "_" + plain)
 
 
 def local_name(iri: str) -> str:

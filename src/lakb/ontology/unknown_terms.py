@@ -11,10 +11,20 @@ from lakb.errors import LakbError, nearest
 from lakb.ontology import Ontology, prefixes_in
 from lakb.ontology.rules import Rule, query_of
 from lakb.ontology.sparql import Sparql
-from lakb.ontology.terms import ATTR, LAKB, OWL, PREFIXES, RDF, RDFS, SH, WORKLIST_TERMS, local_name, short
+from lakb.ontology.terms import (
+    ATTR,
+    LAKB,
+    OWL,
+    PREFIXES,
+    RDF,
+    RDFS,
+    SH,
+    SLIP,
+    WORKLIST_TERMS,
+    local_name,
+    short,
+)
 
-SLIP = 0.85
-"""How alike two names must be, by difflib's ratio, for one to be taken as a slip for the other."""
 _SWRL_RULE = NamedNode("http://www.w3.org/2003/11/swrl#Imp")
 _AFTER_RULES = {term.value for term in (LAKB.rank, *WORKLIST_TERMS) if term != LAKB.snoozed}
 _TO_PROPERTIES = (OWL.onProperty, RDFS.subPropertyOf, OWL.equivalentProperty, OWL.inverseOf)
@@ -76,13 +86,21 @@ def check_terms(
         for iri in sorted((iris | named) - known):
             if _namespace(iri) not in checked or re.fullmatch(r"(_\d+)?", local_name(iri)):
                 continue
+            place = next(
+                (
+                    each.place
+                    for each in ontology.mentions
+                    if each.term.value == iri and each.place.startswith(file)
+                ),
+                file,
+            )
             # A shape may name a class or property of the user's that nothing has yet, and data may name anything.
             optional = iri.startswith(ATTR.iri) or not (iri in iris or _namespace(iri) in closed)
             if not optional or ((iri.startswith(ATTR.iri) or iri in in_shapes) and _is_slip(iri, known)):
-                raise unknown_term(iri, known, file)
+                raise unknown_term(iri, known, place)
             if iri.startswith(ATTR.iri):
                 notes.append(
-                    f"{file}: no source has the column {local_name(iri)}, so nobody has a value for it."
+                    f"{place}: no source has the column {local_name(iri)}, so nobody has a value for it."
                 )
     for file in ontology.own:
         _refuse_what_would_not_run(file, ontology, rules)
@@ -93,9 +111,7 @@ def unknown_term(iri: str, known: Iterable[str], where: str) -> LakbError:
     """The error for an `iri` that is not among the `known` ones, in the file or query `where`."""
     hint = nearest(local_name(iri), _siblings(iri, known))
     if iri.startswith(ATTR.iri):
-        hint += (
-            " If other sources have it, give it a type in Turtle." if hint else " No source has that column."
-        )
+        return LakbError(f"{where}: {short(iri)} is not a known term. No source has that column.{hint}")
     return LakbError(
         f"{where}: {short(iri)} is not a known term.{hint or ' If it is new, give it a type in Turtle.'}"
     )
