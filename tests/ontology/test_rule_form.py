@@ -156,41 +156,11 @@ def test_a_slip_is_reported_with_its_line_and_what_to_write(reasons, text, messa
 
 
 def test_any_line_gives_a_rule_or_a_message(reasons):
-    pieces = [
-        "risk",
-        "mean score",
-        "risk level",
-        "last active",
-        "has started",
-        "column x",
-        "column",
-        'score on "A"',
-        "first assessment",
-    ]
-    pieces += [
-        "is",
-        "is not",
-        "<",
-        "at least",
-        "or",
-        "and",
-        ",",
-        "1",
-        "50%",
-        "of",
-        "half",
-        "-",
-        "*",
-        "/",
-        "(",
-        ")",
-        '"a"',
-        '"',
-        "high",
-        "unknown",
-        "yes",
-    ]
-    pieces += ["2025-01-01", "contains", "forum posts", "}", "?_"]
+    figures = (
+        'risk|mean score|risk level|last active|has started|column x|column|score on "A"|first assessment'
+    )
+    signs = 'is|is not|<|at least|or|and|,|1|50%|of|half|-|*|/|(|)|"a"|"|high|unknown|yes|2025-01-01|contains|}|?_'
+    pieces = f"{figures}|{signs}|forum posts".split("|")
     rng, compiled = random.Random(0), 0
     for _ in range(400):
         line = " ".join([rng.choice(pieces[:9]), *rng.choices(pieces, k=rng.randrange(4))])

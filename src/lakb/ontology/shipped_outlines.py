@@ -35,5 +35,10 @@ def _constants() -> Iterator[str]:
                     yield text
 
 
-if __name__ == "__main__":
+def write() -> None:
+    """Replace the generated file."""
     SHIPPED.write_text("".join(f"{line}\n" for line in shipped_lines()), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    write()
