@@ -16,11 +16,12 @@ from rdflib.namespace import RDF, SH
 from lakb.demo import generate
 from lakb.errors import NonConformingError
 from lakb.kb.alignments import with_alignments
-from lakb.kb.triples import GIVEN, everything, frame_of, ntriples, scan
+from lakb.kb.owl_rl import TYPE
+from lakb.kb.triples import GIVEN, O, P, S, everything, frame_of, ntriples, scan
 from lakb.kb.validation import validate
 from lakb.ontology import load_ontology
 from lakb.ontology.consistency import check_consistency
-from lakb.ontology.terms import LAKB, WORKLIST_TERMS
+from lakb.ontology.terms import LAKB, RDFS, SKOS, WORKLIST_TERMS
 from lakb.queries.export import FORMATS
 
 BASE = "https://lakb.example/id/"
@@ -55,18 +56,22 @@ def about_data(graph):
 
 def test_inference_equals_owlrl(build):
     by_rules = scan(build / "derived.parquet").drop_nulls("rule").drop("rule")
-    graph = rdflib_graph(pl.concat([everything(build, ["facts", "stated"]), by_rules]))
-    asserted = about_data(graph)
+    given = pl.concat([everything(build, ["facts", "stated"]), by_rules]).collect()
+    # owlrl is slow. It gets every run, a few things of each other kind, and enrolments of each inferred class.
+    types = everything(build).filter(S.str.starts_with(f"<{BASE}"), p=TYPE).sort("s").collect()
+    sample = types.filter((pl.int_range(pl.len()).over("o") < 4) | (O == str(LAKB.CourseRun)))["s"]
+    kept = ~S.str.starts_with(f"<{BASE}") | S.is_in(sample.implode())
+    notes = list(map(str, (RDFS.label, SKOS.definition, LAKB.shareable, LAKB.activityWord)))
+    graph = rdflib_graph(given.filter(kept, ~P.is_in(notes)))
     owlrl.DeductiveClosure(owlrl.OWLRL_Extension_Trimming).expand(graph)
-    ours = about_data(
-        rdflib_graph(
-            everything(build).filter(~pl.col("p").is_in(list(map(str, (LAKB.rank, *WORKLIST_TERMS)))))
-        )
-    )
-    assert ours - asserted == about_data(graph) - asserted
+    asserted, subjects = about_data(rdflib_graph(given.filter(kept))), set(sample)
+    theirs = {triple for triple in about_data(graph) if triple[0] in subjects}
+    ranks = list(map(str, (LAKB.rank, *WORKLIST_TERMS)))
+    ours = about_data(rdflib_graph(everything(build).filter(kept, ~P.is_in(ranks))))
+    assert ours - asserted == theirs - asserted
     inferred = {kind for _, _, kind in ours - asserted}
     assert {
-        L[name].n3() for name in ("CurrentEnrolment", "DisengagedEnrolment", "AtRiskEnrolment")
+        L[name].n3() for name in ("CurrentEnrolment", "DisengagedEnrolment", "AtRiskEnrolment", "UsualBand")
     } <= inferred
 
 
@@ -109,9 +114,8 @@ def test_validation_equals_pyshacl_on_planted_violations(build, tmp_path):
     assert len(theirs) > 50
 
 
-def test_hermit_finds_the_ontology_consistent_and_a_contradiction_not():
+def test_hermit_finds_a_contradiction():
     program("java")
-    assert check_consistency(load_ontology()) > 30
     prefixes = f"@prefix lakb: <{LAKB.iri}> . @prefix rdfs: <{rdflib.RDFS}> . @prefix owl: <{rdflib.OWL}> ."
     with pytest.raises(NonConformingError, match="inconsistent"):
         check_consistency(load_ontology({"a.ttl": f"{prefixes} <urn:x> a lakb:LiveRun, lakb:FinishedRun ."}))

@@ -10,9 +10,15 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_ind
 
 from lakb.demo import generate
+from lakb.kb.names import Names, pseudonym_in
+from lakb.kb.owl_rl import Reasoner
+from lakb.kb.writer import Writer
 from lakb.mining import standing
 from lakb.mining.engagement import MINER
 from lakb.mining.miner import UnsupportedError
+from lakb.ontology import load_ontology
+from lakb.ontology.terms import LAKB, local_name
+from lakb.records.findings import Table
 
 TWO_LEVELS = [*range(20, 35), *range(200, 212)]
 
@@ -154,7 +160,7 @@ def test_the_order_of_events_changes_nothing(seed, scale):
     assert all(a.rows.equals(b.rows) for a, b in zip(first.tables, second.tables, strict=True))
 
 
-def visiting(students, **tables):
+def visiting(students, thresholds=None, **tables):
     """A class of 30 with 10 clicks on each of 14 days, and `students` as (days, clicks a day)."""
     students = {f"s{n}": (range(0, 28, 2), 10 + n % 2) for n in range(30)} | students
     events = [
@@ -165,9 +171,19 @@ def visiting(students, **tables):
     run = make_run(events=[*events, {"person": "s0", "time": at(30), "count": 1}], **tables)
     earlier = {"standing": standing.MINER.mine(run, context(standing.MINER))}
     rows = table(MINER.mine(run, context(MINER, earlier=earlier)), "Enrolment")
-    return dict(
-        rows.filter(~pl.col("person").str.contains(r"^s\d")).select("person", "engagementBand").rows()
-    )
+    rows, ontology = rows.filter(~pl.col("person").str.contains(r"^s\d")), load_ontology({}, thresholds)
+    names, reasoner = Names("https://example.org/", b"key"), Reasoner(ontology)
+    reasoner.tell(Writer(ontology, names).triples([("R", Table("Enrolment", rows))]).lazy())
+    inferred = reasoner.infer().filter(p=str(LAKB.engagementBand))
+    bands = {pseudonym_in(s[1:-1]): local_name(o[1:-1]) for s, _, o in inferred.iter_rows()}
+    assert len(bands) == len(inferred)
+    return {person: bands.get(names.pseudonym(person)) for person in rows["person"]}
+
+
+def test_a_threshold_moves_the_line_between_bands():
+    student = {"middling": (range(10), 9)}
+    assert visiting(student) == {"middling": "UsualBand"}
+    assert visiting(student, {"fewClicksBelow": 0.7}) == {"middling": "LowBand"}
 
 
 def test_a_band_rests_on_both_clicks_and_days():

@@ -27,7 +27,7 @@ def found_on(day, miner, demo):
     runs, options = ([past, run], {"significance": 1}) if miner == "decisions" else ([run], {})
     findings = mine(miner, runs, demo.settings, **options)[run.id]
     # A band is dropped on any night on which newer events contradict it.
-    return [table.rows.drop("engagementBand", strict=False).write_json() for table in findings.tables]
+    return [table.rows.drop("activeDayRatio", strict=False).write_json() for table in findings.tables]
 
 
 @pytest.mark.parametrize("miner", WEEKLY)

@@ -1,4 +1,4 @@
-"""Bands of engagement: whether a student is well below the class, well above it, or neither.
+"""The figures from which the ontology infers whether a student is well below the class, well above it, or neither.
 
 The paper's lowest k-means level usually holds most of a class, so it cannot say who is disengaged.
 """
@@ -8,26 +8,22 @@ import polars as pl
 from lakb.records import Run
 from lakb.records.findings import Findings
 
-FEW_DAYS = 0.75
-"""A student in the low band was active on less than this share of the median number of days."""
-MANY_CLICKS = 2
-"""A student in the high band has more than this many times the median clicks."""
-
 
 def engagement_bands(
     run: Run, students: pl.DataFrame, few_clicks: float, standing: Findings | None
 ) -> pl.DataFrame:
-    """Each student's `engagementBand` and `fewClicks`.
+    """Each student's `clickRatio`, `activeDayRatio` and `fewClicks`.
 
     A band rests on both clicks and active days, since a student who downloads a week's material in one
-    visit clicks little. Few clicks on the usual number of days are neither low nor usual, and give no band.
+    visit clicks little.
     Someone who enrolled late is compared with a matching share of the medians.
 
     Args:
         run: The run, cut to whole weeks.
         students: Their `person`, `enrolled`, `withdrawn` and `clicks` since day 0.
         few_clicks: The share of the median below which clicks are few.
-        standing: That miner's findings as of today. A band that they contradict is left out.
+        standing: That miner's findings as of today. Where they contradict the ratio of clicks, that of
+            days is left out, so that the student is in neither the low nor the high band.
     """
     clicks, days = pl.col("clicks"), pl.col("days").fill_null(0)
     median_clicks, median_days = (
@@ -36,21 +32,17 @@ def engagement_bands(
     joined = (pl.col("enrolled") - run.start).dt.total_days().fill_null(0).clip(0, run.day)
     share_enrolled = 1 - joined / (run.day + 1)
 
-    few_since_joining = clicks < few_clicks * median_clicks * share_enrolled
-    low = few_since_joining & (days < FEW_DAYS * median_days * share_enrolled)
-    high = (clicks > MANY_CLICKS * median_clicks) & (days > median_days) & (median_clicks > 0)
-    may_be_low, may_be_high = _sides_of_todays_median(standing)
-    band = (
-        pl.when(low)
-        .then(pl.when(may_be_low).then(pl.lit("LowBand")))
-        .when(high)
-        .then(pl.when(may_be_high).then(pl.lit("HighBand")))
-        .when(clicks > 0, ~few_since_joining)
-        .then(pl.lit("UsualBand"))
-    )
+    def ratio(figure: pl.Expr, median: pl.Expr) -> pl.Expr:
+        # Rounding down keeps a figure below any threshold that it is below.
+        return pl.when(median > 0).then((1000 * figure / (median * share_enrolled)).round(6).floor() / 1000)
+
+    of_clicks, (below, above) = ratio(clicks, median_clicks), _sides_of_todays_median(standing)
+    of_days = pl.when(pl.when(of_clicks < 1).then(below).otherwise(above)).then(ratio(days, median_days))
     few = (clicks == 0) | (clicks < few_clicks * median_clicks)
     rows = students.join(_active_days(run), on="person", how="left", maintain_order="left")
-    return rows.select("person", engagementBand=band, fewClicks=pl.when(few).then(True))
+    return rows.select(
+        "person", clickRatio=of_clicks, activeDayRatio=of_days, fewClicks=pl.when(few).then(True)
+    )
 
 
 def _active_days(run: Run) -> pl.DataFrame:
