@@ -10,7 +10,7 @@ import click
 import lakb
 from lakb.cli import main
 from lakb.mining import BUILT_IN, load_miner
-from lakb.ontology import HOME, load_ontology, parse_turtle
+from lakb.ontology import HOME, load_ontology, parse_turtle, shipped_outlines
 from lakb.ontology.terms import LAKB, OWL, RDF, RDFS, SKOS, short
 from lakb.queries import KnowledgeBase
 from lakb.queries.library import named_queries
@@ -185,5 +185,6 @@ def pages():
 
 
 if __name__ == "__main__":
+    shipped_outlines.write()
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")

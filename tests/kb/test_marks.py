@@ -134,9 +134,11 @@ def test_resources_are_tracked_if_most_opened_them_or_a_rule_names_them():
             ]
         ],
     )
-    rule = """@prefix sh: <http://www.w3.org/ns/shacl#> . [] <https://w3id.org/lakb#tracksResource> "Unseen" ;
+    rule = """@prefix sh: <http://www.w3.org/ns/shacl#> . []
         sh:construct '''CONSTRUCT {} { $this lakb:hasNotOpened/lakb:title ?t FILTER CONTAINS(?t, "Exam Guide") }''' ."""
-    names = named_resources(load_ontology({"rule.ttl": rule}))
+    names = named_resources(
+        load_ontology({"rule.ttl": rule, "b.ttl": '[] <https://w3id.org/lakb#tracksResource> "Unseen" .'})
+    )
     assert values(run, "hasNotOpened") == {"c": ["home"]}
     assert {person: sorted(ids) for person, ids in values(run, "hasNotOpened", names).items()} == {
         "a": ["unseen"],

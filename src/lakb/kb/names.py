@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from lakb.keys import key_of
-from lakb.ontology.terms import ATTR
 from lakb.text import xml_safe
 
 PERSON = "person/"
@@ -74,9 +73,3 @@ def segment(text: str) -> str:
 def folder_of(class_name: str) -> str:
     """The path under which nodes of a class are named: `association-rule/` for AssociationRule."""
     return re.sub(r"(?<!^)(?=[A-Z])", "-", class_name).lower() + "/"
-
-
-def attribute_iri(name: str) -> str:
-    """The property for a source's attribute. Its name is one that Turtle, SPARQL and RDF/XML can all write."""
-    plain = "".join(char if char.isalpha() or char.isdecimal() else "_" for char in name)
-    return ATTR.iri + (plain if plain[:1].isalpha() else "_" + plain)

@@ -10,7 +10,7 @@ import polars as pl
 from pyoxigraph import Literal
 
 from lakb.ontology import Ontology
-from lakb.ontology.terms import LAKB, RDFS, SKOS
+from lakb.ontology.terms import LAKB, SH
 from lakb.records import Run
 from lakb.records.findings import Table
 
@@ -44,16 +44,16 @@ def opening_tables(run: Run) -> list[Table]:
 def named_resources(ontology: Ontology) -> list[str]:
     """In lower case, the texts by which a user's files may name resources.
 
-    These are the values of `lakb:tracksResource`, and whatever is quoted in a rule that reads `lakb:hasNotOpened`.
+    These are a file's values of `lakb:tracksResource` or, if it has none, whatever is quoted in those of its
+    rules that read `lakb:hasNotOpened`.
     """
     names = set()
-    for quad in (quad for quads in ontology.own.values() for quad in quads):
-        if not isinstance(quad.object, Literal) or quad.predicate in (RDFS.comment, SKOS.definition):
-            continue
-        if quad.predicate == LAKB.tracksResource:
-            names.add(quad.object.value)
-        elif "hasNotOpened" in quad.object.value:
-            names |= {double or single for double, single in _QUOTED.findall(quad.object.value)}
+    for quads in ontology.own.values():
+        texts = [(quad.predicate, quad.object.value) for quad in quads if isinstance(quad.object, Literal)]
+        queries = (text for term, text in texts if term in SH and "hasNotOpened" in text)
+        quoted = {double or single for query in queries for double, single in _QUOTED.findall(query)}
+        # A reason's plural ending is quoted too, and is part of almost every title.
+        names |= {text for term, text in texts if term == LAKB.tracksResource} or quoted - {"s"}
     return sorted({name.lower() for name in names if any(map(str.isalnum, name))})
 
 

@@ -9,10 +9,10 @@ import polars as pl
 from pyoxigraph import Literal, NamedNode
 
 from lakb.errors import nearest
-from lakb.kb.names import ENROLMENT, PERSON, Names, attribute_iri, folder_of, segment
+from lakb.kb.names import ENROLMENT, PERSON, Names, folder_of, segment
 from lakb.kb.triples import SCHEMA, frame_of
 from lakb.ontology import Ontology
-from lakb.ontology.terms import LAKB, OWL, PROV, RDF, RDFS, SKOS, XSD, local_name
+from lakb.ontology.terms import LAKB, OWL, PROV, RDF, RDFS, SKOS, XSD, attribute_iri, local_name
 from lakb.records.findings import ATTRIBUTE, Table
 from lakb.text import NOT_XML
 
