@@ -17,7 +17,7 @@ from lakb.casework.users import Role, User
 from lakb.errors import LakbError
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.sparql import Sparql
-from lakb.ontology.terms import LAKB, PREFIXES
+from lakb.ontology.terms import LAKB, PREFIXES, SKOS
 from lakb.queries.library import shipped_queries
 from lakb.queries.results import value_of
 from lakb.queries.scope import seen_by
@@ -144,6 +144,7 @@ def test_no_route_gives_away_anyone_outside_the_users_scope(demo_kb, build, memb
     listed = [each for each in outside if build.one(each.node, LAKB.worklistRank)]
     outsiders = list({each.run: each for each in listed}.values())
     secrets = set().union(*(each.marks for each in members)) - allowed
+    other_runs = {each.run for each in members} - {each.run for each in inside}
     statuses, found = Counter(), set()
     for route in ROUTES:
         for fields in requests_for(route, build, insider, outsiders):
@@ -156,6 +157,9 @@ def test_no_route_gives_away_anyone_outside_the_users_scope(demo_kb, build, memb
                 assert status == HTTPStatus.FORBIDDEN
             # An id that was asked for may be repeated, but nothing else of its owner.
             assert all(len(words & each.marks) <= 1 for each in outsiders), (route.path, fields)
+            if words & allowed:
+                quoted = [run for run in other_runs if run in text and run not in str(fields)]
+                assert not quoted, (route.path, fields)
             statuses[status] += 1
             found |= words
     assert statuses[HTTPStatus.OK] > 70
@@ -185,6 +189,16 @@ def test_someone_elses_student_looks_like_nobody(demo_kb, build, members):
     other = next(each for each in members if each.run == STAT and each.id not in theirs)
     status, text = ask(demo_kb.folder, build, TUTOR, route, query_string=f"id={other.id}".encode())
     assert status == 404 and text.startswith(f"You have no student with the id {other.id!r}.")
+
+
+def test_a_reason_that_quotes_another_run_is_only_for_those_who_may_see_it(build):
+    def reasons(user):
+        rows = seen_by(build, user).rows("actions", run=HIST)
+        return {row["reason"][:30] for row in rows if row["rule"] == "trouble in two runs"}
+
+    definition = build.text(LAKB.TroubleInTwoRuns, SKOS.definition)
+    assert reasons(LEAD) == {definition[:30]}
+    assert f"Struggling in {STAT} " in reasons(User("both", Role.LEAD, (STAT, HIST)))
 
 
 def comparable(term):
@@ -238,7 +252,9 @@ def test_no_form_of_pattern_reaches_a_hidden_node(pattern, expected):
         """PREFIX : <urn:> INSERT DATA { :own :name "own" . :hidden :name "other" .
         :thread :poster :own, :hidden ; :size 1.5 }"""
     )
-    scoped = ScopedStore(store, lambda iri: iri != "urn:hidden", lambda term: None)
+    scoped = ScopedStore(
+        store, lambda iri: iri != "urn:hidden", lambda term: None, lambda action, reason: reason
+    )
     query = f"PREFIX : <urn:> SELECT ?o {{ {pattern} }}"
     if expected is None:
         with pytest.raises(LakbError, match="Only an analyst"):

@@ -11,7 +11,8 @@ from pyoxigraph import Literal, NamedNode, Store
 from lakb.casework.scoped import ScopedCasework
 from lakb.casework.users import Role, User
 from lakb.kb.names import ENROLMENT, PERSON, pseudonym_in, segment
-from lakb.ontology.terms import ATTR, LAKB
+from lakb.ontology.graph import Term
+from lakb.ontology.terms import ATTR, LAKB, SKOS
 from lakb.queries.library import named_queries
 from lakb.queries.scoped_store import ScopedStore
 from lakb.queries.snapshot import Snapshot
@@ -59,6 +60,17 @@ class Scope:
             return [NamedNode(iris.person(pseudonym)) for pseudonym in sorted(self._pseudonyms)]
         return self._enrolments if term in _OF_ENROLMENTS else None
 
+    def shown_reason(self, action: Term, reason: Term) -> Term:
+        """An `action`'s `reason` or, if that names a hidden run of its student, only its rule's definition."""
+        build = self.build
+        person = build.one(build.one(action, LAKB.about) or action, LAKB.person)
+        enrolments = build.subjects(LAKB.person, person) if person else []
+        runs = (_run_of(build, each) for each in enrolments if not self.is_visible(each.value))
+        if not any(re.search(rf"(?<!\w){re.escape(run)}(?!\w)", reason.value) for run in runs):
+            return reason
+        rule = build.one(action, LAKB.rule)
+        return (rule and build.one(rule, SKOS.definition)) or Literal("It rests on another of their runs.")
+
     @cached_property
     def _place(self) -> re.Pattern[str]:
         of_run = f"run/(?P<run>[^/]+)(/{ENROLMENT}(?P<student>[^/]+))?"
@@ -96,7 +108,9 @@ class UserSnapshot(Snapshot):
         if scope is None:
             super().__init__(build.store, build.manifest, build.queries, build.casework)
         else:
-            store = cast(Store, ScopedStore(build.store, scope.is_visible, scope.subjects_of))
+            store = cast(
+                Store, ScopedStore(build.store, scope.is_visible, scope.subjects_of, scope.shown_reason)
+            )
             casework = build.casework and ScopedCasework(build.casework.path, tuple(scope.runs), scope.covers)
             # The institution's own queries stay out, because their text may name students.
             super().__init__(store, build.manifest, named_queries({}), casework)

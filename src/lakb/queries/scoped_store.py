@@ -11,8 +11,10 @@ from pyoxigraph import Literal, NamedNode, Quad, Store
 from lakb.errors import LakbError
 from lakb.ontology.graph import Term
 from lakb.ontology.sparql import Sparql, Token
+from lakb.ontology.terms import LAKB
 
 _IS_VISIBLE = NamedNode("urn:lakb:is-visible")
+_SHOWN_REASON = NamedNode("urn:lakb:shown-reason")
 _ANSWERS = {True: Literal(True), False: Literal(False)}
 _VOCABULARY_PREFIXES = ("rdf:", "rdfs:", "skos:", "owl:")
 """Their properties link only terms of the ontology, so a path may repeat them."""
@@ -26,6 +28,7 @@ class ScopedStore:
         is_visible: Whether the node with an IRI may be seen.
         subjects_of: Every visible subject that may have a property, or None where that is not known. It saves
             reading a whole institution's statements to find one class's.
+        shown_reason: Given an action and its `lakb:reason`, what is shown as that. A reason may quote a hidden run.
     """
 
     def __init__(
@@ -33,8 +36,10 @@ class ScopedStore:
         store: Store,
         is_visible: Callable[[str], bool],
         subjects_of: Callable[[NamedNode], list[NamedNode] | None],
+        shown_reason: Callable[[Term, Term], Term],
     ) -> None:
         self._store, self._is_visible, self._subjects_of = store, is_visible, subjects_of
+        self._shown_reason = shown_reason
 
     def quads_for_pattern(self, subject: Term, predicate: Term, value: Term) -> Iterator[Quad]:
         if not (self._shows(subject) and self._shows(value)):
@@ -43,10 +48,14 @@ class ScopedStore:
         for each in [subject] if known is None else known:
             for quad in self._store.quads_for_pattern(each, predicate, value):
                 if (each or self._shows(quad.subject)) and self._shows(quad.object):
-                    yield quad
+                    is_reason = quad.predicate == LAKB.reason
+                    yield self._with_shown_reason(quad) if is_reason else quad
 
     def query(self, query: str, **options: Any) -> Any:
-        functions: Any = {_IS_VISIBLE: lambda term: _ANSWERS[self._is_visible(term.value)]}
+        functions: Any = {
+            _IS_VISIBLE: lambda term: _ANSWERS[self._is_visible(term.value)],
+            _SHOWN_REASON: self._shown_reason,
+        }
         return self._store.query(with_filters(query), custom_functions=functions, **options)
 
     def matches(self, query: str, **options: Any) -> Iterator[list[Term]]:
@@ -57,6 +66,9 @@ class ScopedStore:
         """
         rows: Any = self._store.query(query, **options)
         return ([term if self._shows(term) else None for term in row] for row in rows)
+
+    def _with_shown_reason(self, quad: Quad) -> Quad:
+        return Quad(quad.subject, quad.predicate, self._shown_reason(quad.subject, quad.object))
 
     def _shows(self, term: Term) -> bool:
         return not isinstance(term, NamedNode) or self._is_visible(term.value)
@@ -76,6 +88,8 @@ class _Group:
     """Of the statement that is being read."""
     in_path: bool = False
     """A path in that statement was written out, and so its subject must be repeated."""
+    bindings: str = ""
+    """What must follow that statement, to give its reason as it is shown."""
 
 
 @lru_cache(256)
@@ -102,6 +116,7 @@ def with_filters(query: str) -> str:
             output[group.opening] += "".join(
                 f" FILTER (!isIRI({term}) || {_IS_VISIBLE}({term})) " for term in group.terms
             )
+            output[index] = group.bindings + output[index]
             groups.pop()
             groups[-1].subject, groups[-1].in_path = None, False
         elif group.has_triples and not rows_follow:
@@ -113,8 +128,15 @@ def _read_pattern(group: _Group, tokens: list[Token], index: int) -> str | None:
     """Take note of one token among a group's patterns, and give the text that replaces it, if any."""
     before, token, after = tokens[index - 1 : index + 2]
     if token.keyword in ("FILTER", "BIND") or (token.keyword == "." and not _in_number(token, after)):
+        bindings, group.bindings = group.bindings, ""
         group.subject, group.in_path = None, False
-    elif group.expression_depth or (token.keyword == "(" and group.subject is None):
+        return f" {bindings} {token.text} " if bindings else None
+    if before.text in ("lakb:reason", str(LAKB.reason)) and not group.expression_depth:
+        if token.kind != "variable" or after.keyword == "," or group.in_path:
+            raise _unsupported(before)
+        group.bindings += f" BIND ({_SHOWN_REASON}({group.subject}, ?stated_{index}) AS {token.text}) "
+        return f" ?stated_{index} "
+    if group.expression_depth or (token.keyword == "(" and group.subject is None):
         group.expression_depth += (token.keyword == "(") - (token.keyword == ")")
     elif token.kind in ("variable", "iri", "name") and not token.text.startswith("_:"):
         if group.subject is None and before.keyword == "FILTER":

@@ -87,7 +87,7 @@ def application(folder: Folder, service: Service) -> Starlette:
             ),
             Middleware(Authentication, sign_in=sign_in),
         ],
-        exception_handlers=dict.fromkeys(errors, _error_response),
+        exception_handlers=dict.fromkeys(errors, partial(_error_response, sign_in)),
         lifespan=handlers.lifespan,
         max_body_size=4 * MAX_LENGTH,
     )
@@ -154,7 +154,7 @@ def _accept(request: Request) -> str:
     return ", ".join(request.headers.getlist("accept"))
 
 
-async def _error_response(request: Request, error: Exception) -> Response:
+async def _error_response(sign_in: SignIn, request: Request, error: Exception) -> Response:
     status, message, headers = HTTPStatus.BAD_REQUEST, str(error), None
     if isinstance(error, RefusedError):
         status, message = error.status, error.message
@@ -162,5 +162,7 @@ async def _error_response(request: Request, error: Exception) -> Response:
         status, headers = HTTPStatus(error.status_code), error.headers
         message = NO_SUCH_PAGE if status is HTTPStatus.NOT_FOUND else f"{status.description}."
     if HTML in _accept(request):
-        return HTMLResponse(render_error(status.phrase, message), status, headers)
+        # Someone who has not signed in gets no stylesheet, and the sign-in page holds its own.
+        page = render_error(status.phrase, message) if "user" in request.scope else sign_in.page(message)
+        return HTMLResponse(page, status, headers)
     return PlainTextResponse(message + "\n", status, headers)

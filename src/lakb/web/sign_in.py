@@ -53,7 +53,7 @@ class SignIn:
             challenge = {"WWW-Authenticate": 'Basic realm="lakb", charset="UTF-8"'}
             return PlainTextResponse(TOKEN_NEEDED, HTTPStatus.UNAUTHORIZED, challenge)
         # Asked for Basic, a browser would show its own dialog, and keep the password after a sign-out.
-        return HTMLResponse(self._page(message), HTTPStatus.UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})
+        return HTMLResponse(self.page(message), HTTPStatus.UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})
 
     async def with_token(self, request: Request, token: str) -> Response:
         """Start a session for the holder of a `token`."""
@@ -88,7 +88,7 @@ class SignIn:
 
     async def _form(self, request: Request) -> Response:
         if request.method != "POST":
-            return HTMLResponse(self._page(None))
+            return HTMLResponse(self.page(None))
         return await self.with_token(request, dict(decoded_pairs(await request.body())).get("token", ""))
 
     async def _sign_out(self, request: Request) -> Response:
@@ -98,5 +98,6 @@ class SignIn:
         response.delete_cookie(self.cookie)
         return response
 
-    def _page(self, message: str | None) -> str:
+    def page(self, message: str | None) -> str:
+        """The sign-in page, with any `message` about what went wrong."""
         return render_sign_in(message, provider="/oidc/login" in self.routes)
