@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lakb.web import charts
-from lakb.web.forum_layout import MAX_PEOPLE, drawing
+from lakb.web.layouts import MAX_PEOPLE, drawing
 from lakb.web.rendering import figure, percent
 
 

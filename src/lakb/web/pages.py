@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from lakb.casework.users import Role
 from lakb.queries.access import seen_of_student
 from lakb.queries.linked import linked_profile
+from lakb.queries.pathways import gexf
 from lakb.queries.snapshot import Snapshot
 from lakb.web.calls import Call
 from lakb.web.rendering import render_page
@@ -49,6 +50,15 @@ def members_page(snapshot: Snapshot, call: Call) -> Reply:
         summary = run_summary(snapshot, run)
         data = members(snapshot, summary, parameters.get("by", ""), parameters.get("value"), page)
     return html(snapshot, View("members", data, run))
+
+
+def pathways_graph(snapshot: Snapshot, call: Call) -> Reply:
+    """The graph of a `run`'s sessions, or of one `cluster` of them, as a file for Gephi."""
+    run, cluster = run_in(snapshot, call), call.parameters.get("cluster")
+    with not_found_on_error():
+        document = gexf(snapshot, run, cluster)
+    headers = {"Content-Disposition": 'attachment; filename="pathways.gexf"'}
+    return Reply(document, "application/gexf+xml", headers=headers)
 
 
 def search_page(snapshot: Snapshot, call: Call) -> Reply:

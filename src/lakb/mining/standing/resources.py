@@ -87,24 +87,34 @@ def _tallies(row: np.ndarray, stratum: np.ndarray, success: np.ndarray, rows: in
 
 
 def _compared(users: np.ndarray, others: np.ndarray, minimum_group: int) -> pl.DataFrame:
-    """The two pass rates as means over strata, and the Cochran-Mantel-Haenszel test of their difference."""
-    n_users, n_others = users.sum(axis=2), others.sum(axis=2)
-    both, passes = n_users + n_others, users[..., 1] + others[..., 1]
-    weights = n_users * n_others / both.clip(1)
-    rates = [
-        (weights * group[..., 1] / size.clip(1)).sum(axis=1) / weights.sum(axis=1).clip(1e-9)
-        for group, size in ((users, n_users), (others, n_others))
-    ]
-    variance = (weights * passes * (both - passes) / (both * (both - 1)).clip(1)).sum(axis=1)
-    z = (rates[0] - rates[1]) * weights.sum(axis=1) / np.sqrt(variance).clip(1e-9)
+    """The figures of each resource whose `users` and `others` are enough."""
+    user_rate, other_rate, z = _mantel_haenszel(users, others)
+    # Among students who opened equally much, opening one resource means skipping another, which alone can make
+    # a difference. So it counts only as far as it also shows without the strata.
+    *_, plain = _mantel_haenszel(users.sum(axis=1, keepdims=True), others.sum(axis=1, keepdims=True))
+    weaker = np.median([z, plain, np.zeros_like(z)], axis=0)
     # A stratum with only users, or only others, tells nothing.
-    smaller = np.minimum(*((size * (weights > 0)).sum(axis=1) for size in (n_users, n_others)))
+    mixed = users.any(axis=2) & others.any(axis=2)
     figures = pl.DataFrame(
         {
-            "userPassRate": rates[0].round(3),
-            "nonUserPassRate": rates[1].round(3),
-            "passDifferenceZ": z.round(2),
-            "groupSize": smaller,
+            "userPassRate": user_rate.round(3),
+            "nonUserPassRate": other_rate.round(3),
+            "passDifferenceZ": weaker.round(2),
+            "groupSize": np.minimum(*((group.sum(axis=2) * mixed).sum(axis=1) for group in (users, others))),
         }
     )
     return figures.select(pl.when(pl.col("groupSize") >= minimum_group).then(pl.all()))
+
+
+def _mantel_haenszel(users: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The two pass rates as weighted means over strata, and the Cochran-Mantel-Haenszel z of their difference."""
+    n_users, n_others = users.sum(axis=2), others.sum(axis=2)
+    both, passes = n_users + n_others, users[..., 1] + others[..., 1]
+    weights = n_users * n_others / both.clip(1)
+    user_sum, other_sum = (
+        (weights * group[..., 1] / size.clip(1)).sum(axis=1)
+        for group, size in ((users, n_users), (others, n_others))
+    )
+    variance = (weights * passes * (both - passes) / (both * (both - 1)).clip(1)).sum(axis=1)
+    total = weights.sum(axis=1).clip(1e-9)
+    return user_sum / total, other_sum / total, (user_sum - other_sum) / np.sqrt(variance).clip(1e-9)

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from lakb.mining.owed_work import EXPECTED_SHARE
 from lakb.records import Run
+from lakb.records.owed_work import EXPECTED_SHARE
 
 NETWORK, PERFORMANCE, PRESENCE = "NetworkPosition", "AcademicPerformance", "OnlinePresence"
 MEASURES = {

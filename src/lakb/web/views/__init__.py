@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from lakb.casework.users import Role
 from lakb.queries.snapshot import Snapshot
+from lakb.web.views.design import design
 from lakb.web.views.forum import forum
 from lakb.web.views.groups import groups
 from lakb.web.views.models import models
@@ -33,6 +34,7 @@ class RunView:
 RUN_VIEW_TABLE = {
     "worklist": RunView(worklist, Role.TUTOR, paged=True),
     "students": RunView(students, Role.TUTOR, paged=True),
+    "design": RunView(design, Role.LEAD),
     "forum": RunView(forum, Role.LEAD),
     "groups": RunView(groups, Role.LEAD),
     "styles": RunView(styles, Role.LEAD),

@@ -21,6 +21,8 @@ class Group:
     definition: str
     students: dict[str, str | None]
     """By each member's id, what else there is to say of them, such as why a rule fired."""
+    ordered: bool = False
+    """Whether `students` are in the order in which to list them. If not, the highest risk comes first."""
 
 
 def by_property(snapshot: Snapshot, run: RunSummary, name: str) -> list[Group]:

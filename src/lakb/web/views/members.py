@@ -6,8 +6,11 @@ from lakb.errors import LakbError
 from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
 from lakb.web.views import student_groups
+from lakb.web.views.forum import forum_communities, forum_parts
 from lakb.web.views.groupings import Group, by_property, by_rule
-from lakb.web.views.rows import Data, paginate, query_rows
+from lakb.web.views.leavers import leavers_by_week
+from lakb.web.views.pathways import session_clusters
+from lakb.web.views.rows import Data, Row, paginate, query_rows
 from lakb.web.views.rules import decision_rules, prototype_groups
 from lakb.web.views.runs import RunSummary
 from lakb.web.views.styles import poles, style_groups
@@ -22,12 +25,16 @@ GROUPINGS: dict[str, Callable[[Snapshot, RunSummary], list[Group]]] = {
     "inStyleGroup": style_groups,
     "coveredBy": decision_rules,
     "prototype": prototype_groups,
+    "forumPart": forum_parts,
+    "community": forum_communities,
+    "sessionCluster": session_clusters,
+    "leftInWeek": leavers_by_week,
 }
 """The kinds of group that have a function of their own. Any other is the local name of a property."""
 
 
 def members(snapshot: Snapshot, run: RunSummary, by: str, value: str | None, page: int | None) -> Data:
-    """A group's name and definition, and a page of its members, the highest risk first.
+    """A group's name and definition, and a page of its members.
 
     Args:
         snapshot: The build.
@@ -42,11 +49,14 @@ def members(snapshot: Snapshot, run: RunSummary, by: str, value: str | None, pag
         raise LakbError(
             f"No student of {run.id} is in this group. A newer build may have changed the groups."
         )
-    rows = [
+    rows: list[Row] = [
         row | {"detail": group.students[row["student"]]}
         for row in query_rows(snapshot, "page-students", run=run.id)
         if row["student"] in group.students
     ]
+    if group.ordered:
+        places = {student: place for place, student in enumerate(group.students)}
+        rows.sort(key=lambda row: places[row["student"]])
     return {
         "summary": run,
         "by": by,

@@ -29,7 +29,9 @@ class RunSummary:
     stale: str | None
     """A warning, if the records end well before the build's date."""
     described_until: date | None
+    start: date
     end: date | None
+    pass_mark: float
     risk_of: str | None
     """The outcome whose risk was predicted, in words."""
     basis: str | None
@@ -71,7 +73,9 @@ def run_summary(snapshot: Snapshot, run: str) -> RunSummary:
         judged_on=values[LAKB.judgedOn],
         stale=stale_warning(snapshot, snapshot.run(run)),
         described_until=values[LAKB.describedUntil],
+        start=values[LAKB.start],
         end=values[LAKB.end],
+        pass_mark=values[LAKB.passMark],
         risk_of=values[LAKB.riskOf],
         basis=values[LAKB.rankingBasis] and snapshot.label(NamedNode(values[LAKB.rankingBasis])),
         median_risk=values[LAKB.medianRisk],
