@@ -28,7 +28,7 @@ def test_the_worklist_shows_what_the_query_gives(site, demo_kb, first):
     assert all(a["reason"] in text_of(page) for a in actions if a["student"] in listed and a["priority"] < 4)
 
     high = sum(row["level"] == "high" for row in demo_kb.rows("risk", run=first["run"]))
-    for shown in (page, site.client.get("/").text):
+    for shown in (page, site.client.get(address("overview")).text):
         assert f"to contact{len(listed)}" in text_of(shown)
         assert f"at high risk{high}" in text_of(shown)
     assert f"waiting for a place{demo_kb.rows('worklist', run=first['run'])[0]['waiting']}" in text_of(page)
@@ -121,7 +121,7 @@ def test_the_profile_shows_what_staff_did(tmp_path):
     kb = classroom.build(tmp_path)
     lakb.record(classroom.QUIET, "check in", kb.folder.path, note="Rang <twice>")
     page = text_of(report(kb.folder, student=classroom.QUIET))
-    assert "Check in: Rang <twice>" in page
+    assert re.search(r"Done [\d-]+: check in\. Rang <twice>", page)
     assert "done recently" in page
 
 
@@ -130,7 +130,7 @@ def test_a_report_is_one_private_file_whose_links_stay_inside(cli, demo_kb, firs
     assert cli("report", "-o", file, "--run", first["run"], kb=demo_kb).exit_code == 0
     page = file.read_text(encoding="utf-8")
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
-    targets = {f"#{name}" for name in re.findall(r' id="([^"]*)"', page)}
+    targets = {f"#{name}" for name in re.findall(r'<article [^>]*id="([^"]*)"', page)}
     assert set(re.findall(r' (?:href|src|action)="([^"]*)"', page)) - {"data:,"} == targets
     assert len(targets) == len(RUN_VIEWS) + len(demo_kb.rows("worklist", run=first["run"]))
     assert "<script" not in page

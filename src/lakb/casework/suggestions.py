@@ -34,14 +34,6 @@ class Suggestion:
     """The name of the user whose caseload the student is in."""
 
 
-@dataclass(frozen=True)
-class PastBuild:
-    as_of: str
-    miners: set[tuple[str, str]]
-    """Each live run, with each miner that ran on it."""
-    suggestions: list[Suggestion]
-
-
 def add_build(database: sqlite3.Connection, as_of: str, miners: Iterable[tuple[str, str]]) -> int:
     """Add an unfinished build, and give its number."""
     summary = [as_of, json.dumps(sorted(miners))]
@@ -99,19 +91,6 @@ def read_suggestions(
     of_tutor = "" if tutor is None else "AND tutor IS nullif(:tutor, '')"
     query = f"SELECT {_COLUMNS} FROM suggestions WHERE build = :build {of_run} {of_tutor} ORDER BY run, rank"
     return list(map(_suggestion, database.execute(query, {"build": build, "run": run, "tutor": tutor})))
-
-
-def last_builds(database: sqlite3.Connection, current: int) -> list[PastBuild]:
-    """The current build and, if there is one, the build before it."""
-    builds = database.execute(
-        """SELECT build, as_of, miners FROM builds
-        WHERE build = :current OR (finished AND build < :current) ORDER BY build DESC LIMIT 2""",
-        {"current": current},
-    )
-    return [
-        PastBuild(as_of, set(map(tuple, json.loads(miners))), read_suggestions(database, build))
-        for build, as_of, miners in builds.fetchall()
-    ]
 
 
 def trend(

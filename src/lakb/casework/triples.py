@@ -12,8 +12,8 @@ from lakb.casework.suggestions import NO_TUTOR, Suggestion
 from lakb.casework.worklist import Policy, RunWorklist, contacts_by_student
 from lakb.kb.names import LOG_ENTRY, Iris
 from lakb.ontology.graph import Graph, Term
-from lakb.ontology.terms import LAKB, RDF, XSD
-from lakb.text import xml_safe
+from lakb.ontology.terms import LAKB, PROV, RDF, XSD
+from lakb.text import user_name, xml_safe
 
 
 class Action(NamedTuple):
@@ -43,6 +43,10 @@ def describe_contacts(contacts: Iterable[Contact], iris: Iris, as_of: date) -> I
         if (age := contact.age(as_of)) is not None:
             yield Quad(entry, LAKB.countedFrom, _date(as_of - timedelta(age)))
         yield from (Quad(entry, LAKB.actionTaken, NamedNode(kind)) for kind in contact.actions)
+        if name := user_name(contact.by or ""):
+            user = NamedNode(iris.user(name))
+            yield Quad(entry, PROV.wasAssociatedWith, user)
+            yield from (Quad(user, RDF.type, LAKB.User), Quad(user, LAKB.userName, Literal(name)))
         values: dict[NamedNode, str | int | None] = {
             LAKB.entryId: contact.id,
             LAKB.entryNumber: numbers[enrolment],

@@ -6,9 +6,11 @@ import click
 
 from lakb.cli import options
 from lakb.cli.build import build_and_report
-from lakb.cli.output import note, table
+from lakb.cli.output import note, say, table
 
 SHOWN = 3
+DEFAULT_PORT = 8000
+"""That of `lakb serve`."""
 
 
 @click.command("demo")
@@ -25,8 +27,9 @@ SHOWN = 3
 @click.option("--students", type=int, default=150, show_default=True, help="Students in each run.")
 @options.kb
 def command(output: Path | None, seed: int, students: int, kb: Path | None) -> None:
-    """Build a small synthetic institution, and show who needs attention."""
+    """Build a small synthetic institution, show who needs attention, and print a tutor's sign-in link."""
     import lakb
+    from lakb.casework.users import Role, User, add_user, remove_user, user_named
     from lakb.demo.setup import prepare
     from lakb.kb.folder import Folder
 
@@ -34,10 +37,19 @@ def command(output: Path | None, seed: int, students: int, kb: Path | None) -> N
     request = prepare(folder, output or folder.path.parent / "demo-data", seed, students)
     note(f"The synthetic institution's tables are in {request.sources[0]}.")
     build_and_report(folder, request)
-    rows = [row for row in lakb.open(kb).rows("worklist") if row["rank"] <= SHOWN]
+    base = lakb.open(kb)
+    rows = [row for row in base.rows("worklist") if row["rank"] <= SHOWN]
     note("", "The top of each worklist:")
     columns = ("run", "rank", "student", "risk", "reason")
     table(columns, ([row[column] for column in columns] for row in rows))
     place = f" --kb {kb}" if kb else ""
     note("", "Next:", *(f"  lakb profile {row['student']}{place}" for row in rows[:1]))
     note(f"  lakb query --list{place}", f"  lakb serve{place}")
+    tutor = next(row["tutor"] for row in base.rows("caseloads") if row["tutor"])
+    with base.casework.writing() as database:
+        # Only a token's hash is kept, so a second demo needs a new one.
+        if user_named(database, tutor):
+            remove_user(database, tutor)
+        token = add_user(database, User(tutor, Role.TUTOR))
+    note("", f"While `lakb serve{place}` runs, this link opens the week of {tutor}:")
+    say(f"http://127.0.0.1:{DEFAULT_PORT}/?token={token}")

@@ -11,15 +11,16 @@ from lakb.cli.output import note, say_json, table
 
 @click.command("diff")
 @options.run
+@click.option("--since", metavar="DATE", help="Compare with the last build for this date or an earlier one.")
 @options.formats("table", "json")
 @options.kb
-def command(run: str | None, form: str, kb: Path | None) -> None:
-    """Show what changed since the previous build."""
+def command(run: str | None, since: str | None, form: str, kb: Path | None) -> None:
+    """Show what changed since the previous build, or since a date."""
     import lakb
     from lakb.queries.changes import COLUMNS, changes
 
     base = lakb.open(kb)
-    found = changes(base.now(), run)
+    found = changes(base.now(), run, since)
     counts = ", ".join(
         f"{n:,} {change}" for change, n in Counter(row["change"] for row in found.rows).items()
     )

@@ -22,11 +22,14 @@ NAMED_FILES = 8
 def command(student: str, form: str, run: str | None, brief: bool, kb: Path | None) -> None:
     """Show one student: standing, findings, actions, and the evidence for each."""
     import lakb
+    from lakb.privacy.audit import note_command
+    from lakb.queries.access import seen_of_student
     from lakb.queries.profile import figures_date
 
     base = lakb.open(kb)
     profile = base.profile(student, run)
     student = profile["student"]
+    note_command(base, seen_of_student(base.now(), "profile", student, run))
     if form == "jsonld":
         from lakb.queries.linked import linked_profile
 

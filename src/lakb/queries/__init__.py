@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any
@@ -87,15 +88,16 @@ class KnowledgeBase:
 
         return profile_of(self.now(), str(student), run)
 
-    def diff(self, run: str | None = None) -> list[dict[str, Any]]:
+    def diff(self, run: str | None = None, since: date | str | None = None) -> list[dict[str, Any]]:
         """Who is newly flagged, who recovered, and whose risk moved since the build before.
 
         Args:
             run: Only this run.
+            since: Compare with the last build for this date or an earlier one.
         """
         from lakb.queries.changes import changes
 
-        return changes(self.now(), run).rows
+        return changes(self.now(), run, since).rows
 
     def validate(self, shapes: Sequence[str | os.PathLike[str]] = ()) -> Report:
         """Check the build's graph against its shapes.

@@ -1,11 +1,13 @@
-"""What changed between the last two builds."""
+"""What changed between an earlier build and the current one."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from pyoxigraph import NamedNode
 
-from lakb.casework.suggestions import Suggestion, last_builds
+from lakb.casework.history import earlier_build, read_build, runs_lacking_miners
+from lakb.casework.suggestions import Suggestion, read_suggestions
 from lakb.errors import LakbError
 from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
@@ -33,30 +35,48 @@ class Changes:
     rows: list[dict[str, Any]]
 
 
-def changes(snapshot: Snapshot, run: str | None) -> Changes:
+def changes(snapshot: Snapshot, run: str | None, since: date | str | None = None) -> Changes:
+    """What changed in a `run`, or in all, since the build before or, if it is given, `since` a date."""
+    try:
+        day = date.fromisoformat(str(since).strip()) if since is not None else None
+    except ValueError:
+        raise LakbError(f"The date {since!r} must be written as YYYY-MM-DD.") from None
+    if day and day.isoformat() > snapshot.manifest["as_of"]:
+        raise LakbError(f"{day} is after the current build, which is as of {snapshot.manifest['as_of']}.")
+    if found := changes_if_any(snapshot, None if run is None else snapshot.run_id(run), day):
+        return found
+    raise LakbError(
+        "There is no earlier build to compare with. Build again with newer sources or a later date."
+    )
+
+
+def changes_if_any(
+    snapshot: Snapshot, run: str | None, since: date | None, tutor: str | None = None
+) -> Changes | None:
+    """As `changes`, perhaps for one `tutor`'s students, but None if there is no build to compare with."""
     assert snapshot.casework is not None
-    run = None if run is None else snapshot.run_id(run)
     with snapshot.casework.reading() as database:
-        builds = last_builds(database, snapshot.manifest["history"])
-    if len(builds) < 2:
-        raise LakbError(
-            "There is no earlier build to compare with. Build again with newer sources or a later date."
-        )
-    after, before = ({(s.run, s.pseudonym): s for s in build.suggestions} for build in builds)
-    lacking = {run for run, _ in builds[1].miners - builds[0].miners}
-    rows = []
-    for key in before.keys() | after.keys():
-        old, new = before.get(key), after.get(key)
-        if run in (None, key[0]) and (
-            change := _change(old, new, key[0] in lacking, key[0] not in snapshot.runs)
+        after = _by_student(read_suggestions(database, snapshot.manifest["history"], run))
+        current = read_build(database, snapshot.manifest["history"])
+        if not (earlier := earlier_build(database, current, since)):
+            return None
+        before = _by_student(read_suggestions(database, earlier.number, run))
+    lacking, rows = runs_lacking_miners(earlier, current), []
+    # A student who has changed tutors belongs to the later one.
+    for (id_, pseudonym), latest in (before | after).items():
+        old, new = before.get((id_, pseudonym)), after.get((id_, pseudonym))
+        if tutor in (None, latest.tutor) and (
+            change := _change(old, new, id_ in lacking, id_ not in snapshot.runs)
         ):
-            student = snapshot.text(NamedNode(snapshot.iris.person(key[1])), LAKB.personId)
+            student = snapshot.text(NamedNode(snapshot.iris.person(pseudonym)), LAKB.personId)
             flags = ", ".join(change[1])
-            rows += (
-                [(key[0], student, change[0], old and old.risk, new and new.risk, flags)] if student else []
-            )
+            rows += [(id_, student, change[0], old and old.risk, new and new.risk, flags)] if student else []
     rows.sort(key=lambda row: (row[0], ORDER.index(row[2]), -(row[4] or 0), row[1]))
-    return Changes(builds[1].as_of, builds[0].as_of, [dict(zip(COLUMNS, row, strict=True)) for row in rows])
+    return Changes(earlier.as_of, current.as_of, [dict(zip(COLUMNS, row, strict=True)) for row in rows])
+
+
+def _by_student(suggestions: list[Suggestion]) -> dict[tuple[str, str], Suggestion]:
+    return {(each.run, each.pseudonym): each for each in suggestions}
 
 
 def _change(

@@ -101,8 +101,8 @@ class Explainer:
                         yield subject, predicate, value
 
     def _solutions(self, rule: Rule, targets: str) -> list[list[Term]]:
-        solutions: Any = self.graph.store.query(rule.query(targets, "SELECT *"), prefixes=PREFIXES)
-        return [list(row) for row in islice(solutions, MOST_SOLUTIONS)]
+        solutions = self.graph.matches(rule.query(targets, "SELECT *"), prefixes=PREFIXES)
+        return list(islice(solutions, MOST_SOLUTIONS))
 
     def _satisfying(self, axiom: Term, node: Term, top: bool = False) -> Iterator[Fact]:
         """The node's values for the properties and classes in a class expression."""
@@ -128,12 +128,14 @@ class Explainer:
         minings = [self._minings(*fact) for fact in distinct]
         return {
             "kind": kind,
+            "iri": cause.value if isinstance(cause, NamedNode) else None,
             "name": graph.label(cause),
             "definition": graph.text(cause, SKOS.definition) or graph.text(cause, RDFS.comment),
             "facts": [
                 {
                     "subject": None if subject == enrolment else self._name(subject),
                     "property": "is" if predicate == RDF.type else graph.label(predicate),
+                    "term": _term_in(subject, predicate, value),
                     "value": value_of(value) if isinstance(value, Literal) else self._name(value),
                     "miners": [name for mining in found if (name := self.origin(mining)["miner"])],
                 }
@@ -199,3 +201,9 @@ class Explainer:
             if kind in LAKB and kind != LAKB.Threshold
         ]
         return next(filter(None, [*names, *kinds]), graph.label(node))
+
+
+def _term_in(subject: Term, predicate: NamedNode, value: Term) -> str:
+    """The IRI of the term that a fact is about: its class, its threshold, or else its property."""
+    term = {RDF.type: value, RDF.value: subject}.get(predicate)
+    return (term if isinstance(term, NamedNode) else predicate).value

@@ -17,6 +17,7 @@ from lakb.casework.worklist import DONE, NUDGE
 from lakb.errors import LakbError, nearest
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB, RDF, local_name
+from lakb.queries.build_cache import once_per_build
 from lakb.queries.casework import CurrentCasework
 from lakb.queries.snapshot import Snapshot
 
@@ -38,6 +39,8 @@ class ContactRequest:
     note: str | None = None
     id: str | None = None
     """Of the entry that a table's row was written from."""
+    kinds: tuple[str, ...] | None = None
+    """In place of `action`: the IRIs of the kinds of action that were ticked on a page."""
 
 
 class Recorded(tuple[str, str]):
@@ -66,9 +69,7 @@ class Resolver:
         self.graph = snapshot
         self.today = datetime.now(ZoneInfo(snapshot.manifest["timezone"])).date()
         self.as_of = date.fromisoformat(snapshot.manifest["as_of"])
-        self.labels = {
-            kind.value: snapshot.label(kind) for kind in snapshot.subjects(RDF.type, LAKB.ActionKind)
-        }
+        self.labels = _kinds_of_action(snapshot)
         self.casework = cache(partial(CurrentCasework.read, snapshot))
 
     def resolve(self, request: ContactRequest) -> Recorded:
@@ -80,7 +81,10 @@ class Resolver:
         student, pseudonym = self.graph.one(person, LAKB.personId).value, pseudonym_in(person.value)
         enrolments = self.graph.enrolments(person, request.run)
         suggested = {run: list(actions_of(self.graph, node)) for run, node in enrolments.items()}
-        kinds = self._kinds(request.action, suggested) if request.action else None
+        kinds = self._kinds(request.action, suggested) if request.action else request.kinds
+        known = {*self.labels, *(action.kind for actions in suggested.values() for action in actions)}
+        if unknown := sorted(set(request.kinds or ()) - known):
+            raise LakbError(f"There is no action called {unknown[0]!r}.")
 
         calling = [
             run for run, actions in suggested.items() if any(_concerns(each, kinds) for each in actions)
@@ -110,7 +114,7 @@ class Resolver:
         contact = Contact(
             run, pseudonym, actions, on, as_of, by, result, note, listed, inactive_days=inactive
         )
-        label = ", ".join(sorted(self.labels.get(kind, kind) for kind in kinds))
+        label = ", ".join(sorted(self.labels.get(kind, kind) for kind in actions))
         return Recorded(label or NO_ACTION, student, contact)
 
     def _situation(
@@ -170,6 +174,12 @@ class Resolver:
         if day > max(self.today, self.as_of):
             raise LakbError(f"{day} is in the future. Log a contact once it has been made.")
         return day
+
+
+@once_per_build
+def _kinds_of_action(snapshot: Snapshot) -> dict[str, str]:
+    """The label of each, by its IRI."""
+    return {kind.value: snapshot.label(kind) for kind in snapshot.subjects(RDF.type, LAKB.ActionKind)}
 
 
 def _concerns(action: Action, kinds: Sequence[str] | None) -> bool:

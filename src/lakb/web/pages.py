@@ -19,6 +19,7 @@ from lakb.web.views.query import query
 from lakb.web.views.runs import run_summary
 from lakb.web.views.student import extended_profile, student
 from lakb.web.views.students import search
+from lakb.web.views.week import week
 
 JSON_LD = "application/ld+json"
 
@@ -31,6 +32,15 @@ class Viewer:
     is_analyst: bool
     run_views: dict[str, str]
     """The title of each view that they may open in the page's run."""
+
+
+def week_page(snapshot: Snapshot, call: Call) -> Reply:
+    """The user's own week, or that of the `run` and the `tutor` in the `call`."""
+    run = run_in(snapshot, call) if "run" in call.parameters else None
+    tutor, page = call.parameters.get("tutor"), call.page
+    with not_found_on_error():
+        data = week(snapshot, run, tutor, page)
+    return html(snapshot, View("week", data))
 
 
 def overview_page(snapshot: Snapshot, call: Call) -> Reply:

@@ -3,12 +3,15 @@
 from functools import partial
 
 from lakb.casework.users import Role
-from lakb.web import pages, protocol, resources
+from lakb.web import contacts, pages, protocol, resources
 from lakb.web.routing import Route
 from lakb.web.views import RUN_VIEW_TABLE
 
 ROUTES = [
-    Route("/", pages.overview_page, Role.TUTOR),
+    Route("/", pages.week_page, Role.TUTOR),
+    Route("/contacts", contacts.log_contact, Role.TUTOR, ("POST",)),
+    Route("/contacts/undo", contacts.undo_contact, Role.TUTOR, ("POST",)),
+    Route("/runs", pages.overview_page, Role.TUTOR),
     Route("/search", pages.search_page, Role.TUTOR),
     Route("/student", pages.profile, Role.TUTOR),
     *(Route(f"/{name}", partial(pages.run_page, name), view.role) for name, view in RUN_VIEW_TABLE.items()),

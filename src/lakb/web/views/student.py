@@ -2,9 +2,13 @@
 
 from pyoxigraph import NamedNode
 
+from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB
 from lakb.queries.profile import figures_date, profile_of
 from lakb.queries.snapshot import Snapshot
+from lakb.queries.worklist import describe_student
+from lakb.recording import may_undo
+from lakb.web.links import enrolment_anchor
 from lakb.web.views.rows import Data, Row, first_of_each, grouped, weekly_counts
 from lakb.web.views.runs import run_summary
 
@@ -32,6 +36,7 @@ def student(snapshot: Snapshot, profile: Row, run: str | None) -> Data:
     enrolments = sorted(profile["enrolments"], key=lambda enrolment: enrolment["run"] != run)
     return profile | {
         "figures_date": figures_date(profile),
+        "can_log": snapshot.casework is not None,
         "enrolments": [_enrolment(snapshot, enrolment) for enrolment in enrolments],
     }
 
@@ -47,10 +52,19 @@ def _enrolment(snapshot: Snapshot, enrolment: Row) -> Row:
             risk_details.append([(label, text) for label, text in lines if label != "Risk"])
         else:
             sections.append(section | {"lines": lines})
+    run, pseudonym = enrolment["run"], pseudonym_in(enrolment["iri"])
+    needs = {need["action"]: need for need in describe_student(snapshot, run, pseudonym)["needs"]}
     return enrolment | {
-        "summary": run_summary(snapshot, enrolment["run"]),
+        "summary": run_summary(snapshot, run),
+        "anchor": enrolment_anchor(run, pseudonym),
+        "log": [
+            entry | {"can_undo": may_undo(snapshot, run, entry["by"])} for entry in enrolment["log"][::-1]
+        ],
         "weekly": weekly_counts(enrolment["weekly"]),
-        "actions": [_action(same) for same in grouped(enrolment["actions"], "action").values()],
+        "actions": [
+            needs.get(name, {"kind": "", "draft": None}) | _action(same)
+            for name, same in grouped(enrolment["actions"], "action").items()
+        ],
         "classes": [item | {"evidence": _evidence(item["evidence"])} for item in enrolment["classes"]],
         "trend": [point for point in enrolment["trend"] if point["risk"] is not None][-MAX_TREND_BUILDS:],
         "risk": risk,

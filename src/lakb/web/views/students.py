@@ -1,7 +1,14 @@
 """Lists of students: those of a run, and those that match a search."""
 
+from dataclasses import replace
+from operator import itemgetter
+
+from pyoxigraph import NamedNode
+
+from lakb.ontology.terms import LAKB, RDF
+from lakb.queries.search import find_people
 from lakb.queries.snapshot import Snapshot
-from lakb.web.views.rows import Data, paginate, query_rows
+from lakb.web.views.rows import Data, Row, paginate, query_rows
 from lakb.web.views.runs import RunSummary
 
 
@@ -11,6 +18,27 @@ def students(snapshot: Snapshot, run: RunSummary, page: int | None) -> Data:
 
 
 def search(snapshot: Snapshot, text: str, page: int) -> Data:
-    """A `page` of the enrolments of people whose name or id contains `text`."""
-    found = query_rows(snapshot, "page-search", text=text) if text else []
-    return {"text": text, "matches": len(found), "page": paginate(found, page)}
+    """A `page` of the people whose names and ids hold each word of `text`."""
+    found = find_people(snapshot, text)
+    shown = paginate(found, page)
+    rows = [_person(snapshot, pseudonym) for pseudonym in shown.rows]
+    return {"text": text, "matches": len(found), "page": replace(shown, rows=rows)}
+
+
+def _person(snapshot: Snapshot, pseudonym: str) -> Row:
+    """Their runs are in the order in which one would look: those that they are still in, live ones, the latest."""
+    person, runs = NamedNode(snapshot.iris.person(pseudonym)), []
+    for id_, enrolment in snapshot.enrolments(person).items():
+        run = snapshot.one(enrolment, LAKB.inRun)
+        runs.append(
+            {
+                "run": id_,
+                "name": snapshot.text(enrolment, LAKB.name),
+                "current": LAKB.CurrentEnrolment in snapshot.objects(enrolment, RDF.type),
+                "live": snapshot.one(run, LAKB.status) == LAKB.Live,
+                "start": snapshot.text(run, LAKB.start) or "",
+            }
+        )
+    runs.sort(key=itemgetter("current", "live", "start"), reverse=True)
+    name = next((each["name"] for each in runs if each["name"]), None)
+    return {"student": snapshot.text(person, LAKB.personId), "name": name, "runs": runs}

@@ -1,0 +1,51 @@
+"""Choose the builds between which changes are shown."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
+
+
+@dataclass(frozen=True)
+class PastBuild:
+    number: int
+    as_of: str
+    miners: frozenset[tuple[str, str]]
+    """Each live run, with each miner that ran on it."""
+
+
+def read_build(database: sqlite3.Connection, number: int) -> PastBuild:
+    as_of, miners = database.execute("SELECT as_of, miners FROM builds WHERE build = ?", [number]).fetchone()
+    return PastBuild(number, as_of, _miners(miners))
+
+
+def earlier_build(database: sqlite3.Connection, current: PastBuild, since: date | None) -> PastBuild | None:
+    """The build to compare the `current` one with, if there is any.
+
+    It is the one before or, with `since`, the last for that date or an earlier one. If the history starts
+    after that date, it is the last for the history's first date.
+    """
+    query = "SELECT max(build) FROM builds WHERE finished AND build < :current"
+    if since is not None:
+        if since.isoformat() >= current.as_of:
+            return current
+        query = """WITH past AS (SELECT build, as_of FROM builds WHERE finished AND as_of < :as_of)
+            SELECT max(build) FROM past WHERE as_of = coalesce(
+                (SELECT max(as_of) FROM past WHERE as_of <= :since), (SELECT min(as_of) FROM past)
+            )"""
+    values = {"current": current.number, "as_of": current.as_of, "since": since and since.isoformat()}
+    (number,) = database.execute(query, values).fetchone()
+    return None if number is None else read_build(database, number)
+
+
+@lru_cache(2)
+def _miners(text: str) -> frozenset[tuple[str, str]]:
+    """Every user's page compares the same two builds, each of which may have thousands of runs."""
+    return frozenset(map(tuple, json.loads(text)))
+
+
+@lru_cache(1)
+def runs_lacking_miners(before: PastBuild, after: PastBuild) -> set[str]:
+    """The runs on which a miner ran `before`, and not `after`."""
+    return {run for run, _ in before.miners - after.miners}

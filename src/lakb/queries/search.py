@@ -1,0 +1,66 @@
+"""Find people by the words of their names and ids."""
+
+import re
+import unicodedata
+from typing import Any
+
+from lakb.errors import LakbError
+from lakb.kb.names import pseudonym_in
+from lakb.ontology.terms import LAKB
+from lakb.queries.build_cache import once_per_build
+from lakb.queries.snapshot import Snapshot
+
+MAX_LENGTH = 200
+_APOSTROPHES = str.maketrans("", "", "'`\u00b4\u02b9\u02bb\u02bc\u2018\u2019\u2032\uff07")
+_WITH_STROKE = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"})
+"""Letters that Unicode does not take apart into plain letters and accents."""
+
+
+def find_people(snapshot: Snapshot, text: str) -> list[str]:
+    """The pseudonyms of those whose names and ids hold each word of `text`.
+
+    First comes whoever has it as their id, then those who have each word whole, and current students before others.
+    """
+    if len(text) > MAX_LENGTH:
+        raise LakbError(f"A search may have at most {MAX_LENGTH} characters.")
+    if not (words := _words(text)):
+        return []
+    found, current = _index(snapshot).items(), _current_students(snapshot)
+    for word in set(words):
+        found = {pseudonym: theirs for pseudonym, theirs in found if word in theirs}.items()
+    with_id = {pseudonym_in(person.value) for person in snapshot.people_with_id(text)}
+    order = {
+        pseudonym: (
+            pseudonym not in with_id,
+            not set(words) <= set(theirs.split()),
+            pseudonym not in current,
+            theirs,
+        )
+        for pseudonym, theirs in found
+    }
+    return sorted(order, key=order.__getitem__)
+
+
+def _words(text: str) -> list[str]:
+    """Without case, accents or apostrophes."""
+    letters = unicodedata.normalize("NFKD", text.translate(_APOSTROPHES)).casefold()
+    if not letters.isascii():
+        letters = "".join(char for char in letters if not unicodedata.combining(char)).translate(_WITH_STROKE)
+    return re.sub(r"[,\u2010-\u2015-]", " ", letters).split()
+
+
+@once_per_build
+def _index(snapshot: Snapshot) -> dict[str, str]:
+    """The words of each person's names and id, by pseudonym."""
+    texts: dict[str, dict[str, None]] = {}
+    for term in (LAKB.name, LAKB.personId):
+        quads: Any = snapshot.store.quads_for_pattern(None, term, None)
+        for quad in quads:
+            texts.setdefault(pseudonym_in(quad.subject.value), {})[quad.object.value] = None
+    return {pseudonym: " ".join(_words(" ".join(theirs))) for pseudonym, theirs in texts.items()}
+
+
+@once_per_build
+def _current_students(snapshot: Snapshot) -> set[str]:
+    ranked: Any = snapshot.store.quads_for_pattern(None, LAKB.rank, None)
+    return {pseudonym_in(quad.subject.value) for quad in ranked}
