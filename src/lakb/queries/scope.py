@@ -106,7 +106,7 @@ class UserSnapshot(Snapshot):
     def __init__(self, build: Snapshot, user: User) -> None:
         self.scope = scope = None if user.role is Role.ANALYST else scope_of(build, user)
         if scope is None:
-            super().__init__(build.store, build.manifest, build.queries, build.casework)
+            super().__init__(build.store, build.manifest, build.queries, build.casework, build.prefixes)
         else:
             store = cast(
                 Store, ScopedStore(build.store, scope.is_visible, scope.subjects_of, scope.shown_reason)

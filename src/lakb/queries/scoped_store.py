@@ -10,8 +10,8 @@ from pyoxigraph import Literal, NamedNode, Quad, Store
 
 from lakb.errors import LakbError
 from lakb.ontology.graph import Term
-from lakb.ontology.sparql import Sparql, Token
 from lakb.ontology.terms import LAKB
+from lakb.ontology.tokens import Token, tokens_of
 
 _IS_VISIBLE = NamedNode("urn:lakb:is-visible")
 _SHOWN_REASON = NamedNode("urn:lakb:shown-reason")
@@ -99,7 +99,7 @@ def with_filters(query: str) -> str:
     A path `a/b` is written out, so that the node in the middle is tested too. Any other form that passes
     through a node without naming it is refused.
     """
-    tokens = Sparql(query).tokens
+    tokens = tokens_of(query)
     output = [query[token.start : after.start] for token, after in pairwise(tokens)]
     output.append(query[tokens[-1].start :])
     groups, rows_follow = [_Group(0, has_triples=False)], False

@@ -16,7 +16,7 @@ from lakb.kb.names import Iris
 from lakb.ontology import stored_knowledge
 from lakb.ontology.graph import Graph
 from lakb.ontology.sparql import Sparql
-from lakb.ontology.terms import ATTR, LAKB, OWL, PREFIXES, RDF, WORKLIST_TERMS, local_name
+from lakb.ontology.terms import ATTR, LAKB, OWL, RDF, WORKLIST_TERMS, local_name
 from lakb.ontology.unknown_terms import unknown_term
 from lakb.queries.casework import LIVE_QUERIES, is_live, store_for
 from lakb.queries.library import Query, named_queries, parse_query
@@ -41,8 +41,11 @@ class Snapshot(Graph):
         manifest: dict[str, Any],
         queries: Mapping[str, Query],
         casework: Casework | None = None,
+        prefixes: Mapping[str, str] = {},
     ) -> None:
         super().__init__(store)
+        self.prefixes = prefixes
+        """Those that the user's own files declare, which any query may use."""
         self.manifest, self.queries, self.casework = manifest, queries, casework
         self.iris = Iris(manifest["base_iri"])
 
@@ -71,7 +74,7 @@ class Snapshot(Graph):
     def solve(self, query: str | Query, parameters: Mapping[str, Any] | None = None) -> Results:
         """Oxigraph's own results for a query, which cannot write and cannot reach the network."""
         query = self.find(query) if isinstance(query, str) else query
-        terms = query.terms(parameters or {})
+        terms = query.terms(parameters or {}, self.prefixes)
         for name in ("run", "student", "person"):
             if isinstance(term := terms.get(name), Literal):
                 node = self.run(term.value) if name == "run" else self.person(term.value)
@@ -82,11 +85,7 @@ class Snapshot(Graph):
                 terms["tutor"] = Literal(user_name(terms["tutor"].value))
             given = (terms[name].value if name in terms else None for name in ("run", "student", "tutor"))
             store = store_for(self, query.name, *given)
-        sparql = Sparql(query.text)
-        with sparql.faults_named(query.name):
-            # With parameters it is parsed as written first, so that errors are placed in the user's own text.
-            sparql.parse() if terms else sparql.check()
-            return store.query(sparql.bound(terms), prefixes=PREFIXES)
+        return Sparql(query.text, self.prefixes).run(store, terms, query.name)
 
     def rows(self, query: str | Query, /, **parameters: Any) -> list[dict[str, Any]]:
         columns, rows = tabulated(self.solve(query, parameters))
@@ -103,7 +102,7 @@ class Snapshot(Graph):
             term.value
             for term in (*WORKLIST_TERMS, LAKB.LogEntry, LAKB.loggedFor, LAKB.staffNote, LAKB.takenOn)
         }
-        if not self.casework or terms.isdisjoint(Sparql(query.text).used()):
+        if not self.casework or terms.isdisjoint(Sparql(query.text, self.prefixes).used()):
             return []
         with self.casework.reading() as database:
             if contacts_key(read_contacts(database)) == self.manifest.get("contacts"):
@@ -114,7 +113,7 @@ class Snapshot(Graph):
 
     def _unknown_terms(self, query: Query) -> list[str]:
         """A sentence for each of the query's `lakb:` and `attr:` terms that does not exist, and so matches nothing."""
-        named = Sparql(query.text).used()
+        named = Sparql(query.text, self.prefixes).used()
         ours = sorted(iri for iri in named if iri.startswith((LAKB.iri, ATTR.iri)) and local_name(iri))
         unknown = [iri for iri in ours if self.one(NamedNode(iri), RDF.type) is None]
         kinds = (OWL.Class, OWL.ObjectProperty, OWL.DatatypeProperty) if unknown else ()
@@ -191,8 +190,9 @@ def open_snapshot(folder: Folder, casework: Casework) -> Snapshot:
     manifest = folder.built()
     build = folder.build(manifest["build"])
     try:
-        queries = named_queries(stored_knowledge(build)[0].queries)
-        return Snapshot(Store.read_only(str(build / "store")), manifest, queries, casework)
+        own, _ = stored_knowledge(build)
+        store = Store.read_only(str(build / "store"))
+        return Snapshot(store, manifest, named_queries(own.queries), casework, own.prefixes)
     except (OSError, RuntimeError, ValueError) as error:
         if folder.built() != manifest:
             return open_snapshot(folder, casework)
