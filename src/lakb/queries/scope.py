@@ -111,7 +111,9 @@ class UserSnapshot(Snapshot):
             store = cast(
                 Store, ScopedStore(build.store, scope.is_visible, scope.subjects_of, scope.shown_reason)
             )
-            casework = build.casework and ScopedCasework(build.casework.path, tuple(scope.runs), scope.covers)
+            casework = build.casework and ScopedCasework(
+                build.casework.path, scope.whole_runs, scope.caseloads
+            )
             # The institution's own queries stay out, because their text may name students.
             super().__init__(store, build.manifest, named_queries({}), casework)
         self.user = user
