@@ -14,10 +14,10 @@ def mark_tables(run: Run) -> list[Table]:
         return []
     work = _work(run)
     if not run.live:
-        return [Table("Assessment", _figures(run, work).collect(), adds=True)]
+        return [Table("Assessment", _figures(run, work).collect(engine="in-memory"), adds=True)]
     graded = _graded_in_order(run, work)
     first = graded.filter(place=0).select(firstAssessment="assessment").head(1)
-    frames = pl.collect_all([_figures(run, work), _marks(work), _trends(graded), first])
+    frames = pl.collect_all([_figures(run, work), _marks(work), _trends(graded), first], engine="in-memory")
     classes = ("Assessment", "Mark", "Enrolment", "CourseRun")
     return [Table(of, rows, adds=of != "Mark") for of, rows in zip(classes, frames, strict=True)]
 

@@ -48,7 +48,7 @@ def tutoring_tables(run: Run) -> list[Table]:
         # A source dates a student's first row by their enrolment, which says nothing of when the tutor began.
         .with_columns(heldFrom=pl.col("heldUntil").shift().over("person"))
         .with_columns(id=pl.concat_str(tutor, dates, separator="_").str.strip_suffix("__"))
-        .collect()
+        .collect(engine="in-memory")
     )
     return [
         Table("User", spells.select(id=tutor, userName=tutor).unique()),

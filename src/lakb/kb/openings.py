@@ -33,7 +33,7 @@ def opening_tables(run: Run) -> list[Table]:
         .drop_nulls()
         .group_by("resource")
         .agg(openers="person")
-        .collect()
+        .collect(engine="in-memory")
     )
     if openers.is_empty():
         return []
@@ -91,5 +91,5 @@ def with_tracked_resources(tables: Sequence[Table], names: list[str]) -> list[Ta
         .agg(hasNotOpened="resource")
     )
     figures = resources.select(id="resource", currentUsers=users, tracked=pl.when("tracked").then(True))
-    of_resources, of_students = pl.collect_all([figures, lacking])
+    of_resources, of_students = pl.collect_all([figures, lacking], engine="in-memory")
     return [*others, Table("Resource", of_resources, adds=True), Table("Enrolment", of_students, adds=True)]

@@ -51,7 +51,7 @@ def owed_work(run: Run) -> pl.DataFrame:
             customary=due.is_null() & ~waived & most_have & _joined_in_time(run),
         )
         .sort(WORK)
-        .collect()
+        .collect(engine="in-memory")
     )
 
 
