@@ -20,15 +20,16 @@ from lakb.casework.worklist import Policy, listed_in, worklists
 from lakb.errors import NonConformingError
 from lakb.kb.loading import fill
 from lakb.kb.names import Iris
-from lakb.kb.owl_rl import TYPE, Reasoner
-from lakb.kb.shacl_rules import apply_rules
+from lakb.kb.owl_rl import Reasoner
+from lakb.kb.shacl_rules import apply_rules, read_by
 from lakb.kb.triples import GIVEN, everything, frame_of, scan
 from lakb.kb.validation import Report, validate_triples
 from lakb.ontology import Knowledge, load_ontology, save_knowledge
 from lakb.ontology.graph import Graph
 from lakb.ontology.rules import compile_rules
-from lakb.ontology.terms import ATTR, LAKB, PREFIXES, RDF, SH, XSD
+from lakb.ontology.terms import LAKB, PREFIXES, RDF, SH, XSD
 from lakb.ontology.unknown_terms import check_terms
+from lakb.pipeline.rule_checks import check_against_sources
 from lakb.pipeline.rule_limits import Guard, with_limits
 from lakb.queries.library import named_queries
 
@@ -64,16 +65,17 @@ class Assembler:
         self.rules = compile_rules(self.ontology)
         if checking:
             check_terms(self.ontology, self.rules, knowledge.queries)
-        self.reasoner = Reasoner(self.ontology)
+        self.reasoner = Reasoner(self.ontology, self.checking)
+        self.notes: list[str] = []
 
     def infer(self, build: Path, contacts: Sequence[Contact], manifest: Mapping[str, Any]) -> None:
         """Write what the ontology and the contacts state, and what follows from that and the facts."""
         facts = scan(build / "facts.parquet")
-        self._check_attributes(facts)
+        self.notes = check_against_sources(self.ontology, self.rules, facts) if self.checking else []
         log = describe_contacts(contacts, Iris(manifest["base_iri"]), date.fromisoformat(manifest["as_of"]))
         capacity = (LAKB.Worklist, LAKB.capacity, Literal(f"{manifest['capacity']:f}", datatype=XSD.decimal))
         stated = frame_of([*self.ontology.stored, *log, capacity]).unique(maintain_order=True)
-        self.reasoner = Reasoner(self.ontology)
+        self.reasoner = Reasoner(self.ontology, self.checking)
         self.reasoner.tell(pl.concat([facts, stated.lazy()]))
         stated.write_parquet(build / "stated.parquet")
         self.reasoner.infer().write_parquet(build / "inferred.parquet")
@@ -98,7 +100,7 @@ class Assembler:
     ) -> Ranked:
         graph, iris = everything(build, GIVEN), Iris(manifest["base_iri"])
         policy = Policy.of(self.ontology, manifest)
-        read = self._what_rules_read(graph)
+        read = read_by(self.rules, graph, also={LAKB.shareable.value, *ranking.terms_read()})
         store = Store(mkdtemp(dir=scratch) if _size(read) > MOST_IN_MEMORY else None)
         fill(store, read, scratch)
 
@@ -109,6 +111,7 @@ class Assembler:
             scratch=scratch,
             facts=_size(graph),
             guard=guard,
+            history={},
         )
         early = [rule for rule in self.rules if rule.order[0] < SNOOZE_ORDER]
         derived = [apply(store, early)]
@@ -132,29 +135,15 @@ class Assembler:
         return Ranked(suggestions, listed_in(lists), ranking.miners_in(store))
 
     def validate(self, build: Path, scratch: Path) -> list[str]:
-        """Raise unless the graph conforms. Gives the shapes' warnings."""
+        """Raise unless the graph conforms. Gives the notes on the user's files, and the shapes' warnings."""
         if any(quad.predicate in (SH.select, SH.ask) for own in self.ontology.own.values() for quad in own):
             call = partial(_validate_apart, self.knowledge, self.thresholds, build, scratch)
             report = with_limits(call, _size(everything(build)), scratch)
         else:
-            report = validate_triples(everything(build), self.ontology.store, scratch)
+            report = validate_triples(everything(build), self.ontology.written, scratch)
         if not report.conforms:
             raise NonConformingError(str(report), report.nodes_at_fault)
-        return [str(report)] if report.violations else []
-
-    def _what_rules_read(self, graph: pl.LazyFrame) -> pl.LazyFrame:
-        """Rules run in a store of their own, which is quicker the less it holds."""
-        if any(rule.reads_anything for rule in self.rules):
-            return graph
-        named = ranking.terms_read().union(*(rule.reads() | rule.writes() for rule in self.rules))
-        terms = [str(LAKB.shareable), *(f"<{iri}>" for iri in named)]
-        return graph.filter(pl.col("p").is_in(terms), (pl.col("p") != TYPE) | pl.col("o").is_in(terms))
-
-    def _check_attributes(self, facts: pl.LazyFrame) -> None:
-        if self.checking and self.ontology.own:
-            terms = facts.select(pl.col("p").unique()).collect()["p"]
-            attributes = [term[1:-1] for term in terms if term.startswith(f"<{ATTR.iri}")]
-            check_terms(self.ontology, self.rules, attributes=attributes)
+        return self.notes + [str(report)] * bool(report.violations)
 
 
 def _derive_apart(knowledge: Knowledge, thresholds: dict[str, float], build: Path, *arguments: Any) -> Ranked:
@@ -168,7 +157,9 @@ def _validate_apart(
     knowledge: Knowledge, thresholds: dict[str, float], build: Path, scratch: Path, guard: Guard
 ) -> Report:
     with guard("A SPARQL constraint"):
-        return validate_triples(everything(build), load_ontology(knowledge.turtle, thresholds).store, scratch)
+        return validate_triples(
+            everything(build), load_ontology(knowledge.turtle, thresholds).written, scratch
+        )
 
 
 def _size(triples: pl.LazyFrame) -> int:
