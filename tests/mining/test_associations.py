@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from factories import context, make_run, table
+from factories import at, context, make_run, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mlxtend.frequent_patterns import association_rules, fpgrowth
@@ -182,3 +182,10 @@ def test_unsuitable_runs_are_skipped(students, attributes, options, reason):
     coin = np.arange(students) % 2
     with pytest.raises(UnsupportedError, match=reason):
         mine(finished(coin, **{f"flag{n}": coin for n in range(attributes)}), **options)
+
+
+def test_attributes_alone_ask_for_a_log_or_results_and_a_log_alone_does_not_ask_for_a_log():
+    people = [f"s{n}" for n in range(60)]
+    with pytest.raises(UnsupportedError, match="Add the course's activity log, a gradebook"):
+        mine(make_run(enrolments={"person": people, "mode": ["a", "b"] * 30, "town": ["x", "y", "z"] * 20}))
+    assert "log" not in MINER.unmet(make_run(events={"person": people, "time": [at(1)] * 60}))

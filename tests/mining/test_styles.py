@@ -8,6 +8,7 @@ from scipy.stats import gaussian_kde
 
 from lakb.demo import generate
 from lakb.mining.scaling import standardise
+from lakb.mining.styles.coherence import coherent_patterns
 from lakb.mining.styles.nonparametric import BANDWIDTH, negentropy
 from lakb.settings import Settings
 
@@ -95,15 +96,17 @@ def test_the_amount_of_activity_is_no_style():
     assert mine("styles", [run_of(counts)])["R"].measures == {"dimensions": 0}
 
 
-def test_the_amount_of_activity_is_no_style_where_some_tools_are_little_used():
-    # Without the test of coherence, ICA takes the tools that everyone uses for the dimension "understanding".
-    rates = np.array([40, 10, 0, 60, 0, 0.1, 0.3, 0.5, 20, 0.5])
-    for seed in range(4):
-        random = np.random.default_rng(seed)
-        counts = random.poisson(
-            random.lognormal(0, 1.2, (1500, 1)) * rates * random.lognormal(0, 0.5, (1500, 10))
-        )
-        assert mine("styles", [run_of(counts)])["R"].measures == {"dimensions": 0}
+@pytest.mark.parametrize("seed", range(3))
+def test_activities_are_coherent_only_if_more_than_the_amount_links_them(seed):
+    random, patterns = (
+        np.random.default_rng(seed),
+        {name: np.array(row, bool) for name, row in MIXING.items()},
+    )
+    usual = np.array([40, 10, 2, 60, 1, 0.3, 0.5, 2, 20, 3])
+    rates = usual * random.lognormal(0, 1, (1000, 1)) * random.lognormal(0, 0.5, (1000, 10))
+    assert coherent_patterns(random.poisson(rates), patterns) == set()
+    styled = rates * random.lognormal(0, 0.7, (1000, 1)) ** patterns["processing"]
+    assert "processing" in coherent_patterns(random.poisson(styled), patterns)
 
 
 @pytest.mark.parametrize("shape", [gaussian, skewed, zero_heavy, two_poles])
@@ -145,6 +148,14 @@ def test_an_activity_with_a_source_of_its_own_is_independent():
     findings = mine("styles", [run_of(counts)])["R"]
     assert rows(findings, "CourseRun")["independentActivity"].to_list() == [["News"]]
     assert scores_of(findings) == {}
+
+
+def test_an_activity_with_many_zeros_is_not_independent_of_what_it_goes_with():
+    random = np.random.default_rng(0)
+    counts = 50 + 100 * random.random((1000, 1)) + random.normal(0, 5, (1000, 4))
+    counts[:, 2] = 20 * (random.random(1000) < 0.2)
+    counts[:, 3] = random.normal(100, 15, 1000) + counts[:, 2]
+    assert mine("styles", [run_of(counts)])["R"].tables == []
 
 
 def test_poles_and_groups_follow_the_planted_corners():

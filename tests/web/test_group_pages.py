@@ -182,6 +182,16 @@ def test_an_association_states_the_sources_shares(site, listed, source):
     )
 
 
+def test_no_two_groups_or_rules_of_any_run_share_a_name(demo_kb):
+    snapshot = demo_kb.now()
+    for run in snapshot.runs:
+        sets = run_view(snapshot, "rules", run, 1).data["sets"]
+        shown = run_view(snapshot, "groups", run, 1).data
+        names = [row["name"] for key in ("bands", "levels", "clusters", "learners") for row in shown[key]]
+        names += [rule["name"] for found in sets for rule in found["rules"]]
+        assert len(set(names)) == len(names) > 10
+
+
 def test_a_small_class_sees_its_small_groups_and_the_real_reasons(tmp_path):
     kb = classroom.build(tmp_path, only=["associations", "styles", "decisions"])
     groups, styles, rules = (

@@ -25,8 +25,8 @@ NOTHING_KNOWN = (
     "in which they differ. Add a gradebook with final results, or a list of students with such columns."
 )
 NOTHING_TO_RELATE = (
-    "The students have an outcome or an attribute, and nothing to relate it to. "
-    "Add the course's activity log, or columns such as study mode to the list of students."
+    "Associations relate two of these: attributes, engagement and outcomes. The sources give only one. "
+    "Add the course's activity log, a gradebook with final results, or columns such as study mode."
 )
 OUTCOME_WORDS = {
     "pass": "passed",
@@ -77,6 +77,8 @@ def mine(run: Run, context: Context) -> Findings:
     consequents = np.flatnonzero(np.isin(items.attributes, TARGETS) | (options.consequents == "any"))
     # An outcome is known only at the end of a run, so it is not used as a condition.
     conditions = np.flatnonzero((items.attributes != "outcome") | (options.consequents == "any"))
+    if not len(consequents) and run.events.is_empty() and not run.students["outcome"].count():
+        raise UnsupportedError(NOTHING_TO_RELATE)
     if not any((items.attributes[conditions] != items.attributes[item]).any() for item in consequents):
         raise UnsupportedError(
             f"An association must be true of {least} students, and of these {len(students)}, too few share an "

@@ -14,6 +14,8 @@ FEWEST_STUDENTS = 30
 VARIABLES = ("AverageGrade", "ConnectionTime")
 KNOWN_FOR = 0.5
 """The grade or the connection time takes part if more than this share of the students have one."""
+RELATED = 0.3
+"""A variable that correlates this much with any other is not independent."""
 
 Ica = Callable[[np.ndarray, int, Callable[[Source], object]], list[Source]]
 """`find_sources`, given its `points`, `most` and `useful`."""
@@ -37,10 +39,17 @@ def independence(
         known = kept & ~np.isnan(values)
         if known.mean() > KNOWN_FOR and known.sum() >= FEWEST_STUDENTS and np.ptp(values[known]):
             space, names, kept = np.column_stack([space, values]), [*names, name], known
-    sources = ica(
-        standardise(space[kept]), len(names), lambda source: independent_activities([source], names)
-    )
-    found = independent_activities(sources, names)
+    points = standardise(space[kept])
+    # ICA gives a variable with many zeros a source of its own even where it does go with the others.
+    closest = np.abs(points.T @ points / len(points) - np.eye(len(names))).max(axis=1)
+    unrelated = [name for name, correlation in zip(names, closest, strict=True) if correlation < RELATED]
+    if not unrelated:
+        return {}
+
+    def independent(sources: list[Source]) -> list[str]:
+        return [name for name in independent_activities(sources, names) if name in unrelated]
+
+    found = independent(ica(points, len(names), lambda source: independent([source])))
     properties = {
         "independentActivity": [name for name in found if name in activities],
         "independentVariable": [name for name in found if name in VARIABLES],

@@ -94,7 +94,7 @@ def class_figures(snapshot: Snapshot, run: RunSummary) -> dict[str, Row]:
 
 def group_rows(groups: Iterable[Group], students: Mapping[str, Row], run: RunSummary) -> list[Row]:
     """Each group with its size and share of the `students`, and its members' figures if there are enough."""
-    rows = []
+    rows, logged = [], any(row["events"] for row in students.values())
     for group in groups:
         known = {
             key: [value for student in group.students if (value := students[student][key]) is not None]
@@ -111,7 +111,7 @@ def group_rows(groups: Iterable[Group], students: Mapping[str, Row], run: RunSum
                 "definition": group.definition,
                 "students": len(group.students),
                 "share": len(group.students) / len(students),
-                "clicks": round(median(clicks)) if clicks else None,
+                "clicks": round(median(clicks)) if clicks and logged else None,
                 "score": round(fmean(scores)) if scores else None,
                 "passed": fmean(passed) if 2 * len(passed) > len(group.students) and not run.live else None,
             }

@@ -108,7 +108,7 @@ def _rule_sets(snapshot: Snapshot, run: RunSummary) -> dict[NamedNode, str]:
     for node in sets:
         if weeks := figure_of(snapshot, node, LAKB.afterWeeks):
             sets[node] = f"{sets[node]}, as they stood after {counted(weeks, 'week')}"
-        elif of_cluster.get(node) in clusters:
+        elif node in of_cluster and of_cluster[node] in clusters:
             sets[node] = f"this run's cluster “{clusters[of_cluster[node]]}”"
     return sets
 

@@ -7,7 +7,7 @@ from pyoxigraph import NamedNode
 
 from lakb.ontology.terms import LAKB, RDF, RDFS, SKOS
 from lakb.queries.snapshot import Snapshot
-from lakb.text import percent
+from lakb.text import counted, percent
 from lakb.web.views.group_lists import (
     activity_figures,
     by_node,
@@ -17,6 +17,7 @@ from lakb.web.views.group_lists import (
     with_rest,
 )
 from lakb.web.views.groupings import Group
+from lakb.web.views.rows import query_rows
 from lakb.web.views.runs import RunSummary
 
 BANDS = (LAKB.LowBand, LAKB.UsualBand, LAKB.HighBand)
@@ -99,14 +100,20 @@ def clusters(snapshot: Snapshot, run: RunSummary) -> list[Group]:
     phrases = [
         _activity_in_words({name: own[name] / usual[name] for name in usual if usual[name]}) for own in means
     ]
+    if len(nodes) == 1:
+        phrases = [["the main body of the class"]]
     groups = [
         replace(found[node], name=name, definition=_description(snapshot, node))
         for node, name in zip(nodes, distinct_names(phrases), strict=True)
     ]
-    definition = (
-        f"They were not active, had left, or are in a cluster of under {run.minimum_group}, "
-        "which is too small to describe."
-    )
+    measures = query_rows(snapshot, "measures", run=run.id, miner="clusters")
+    formed = next((int(row["value"]) for row in measures if row["measure"] == "clusters"), 0)
+    definition = "They were not active, or had left."
+    if formed > len(groups):
+        definition = (
+            f"They are in {counted(formed - len(groups), 'cluster')} of under {run.minimum_group}, which is too "
+            "few to describe, or were not active, or had left."
+        )
     return with_rest(groups, rest, "in no cluster", definition)
 
 
@@ -126,9 +133,7 @@ def _comparisons(snapshot: Snapshot, group: NamedNode, alike: list[NamedNode]) -
 
 
 def _participation(snapshot: Snapshot, group: NamedNode) -> str:
-    sentences = [
-        "Students whose figures are alike. The name is true of their average, and not of each of them."
-    ]
+    sentences = ["Students who are alike in what is on record of them."]
     for kind in snapshot.objects(group, RDF.type):
         if LAKB.LearnerGroup in snapshot.objects(kind, RDFS.subClassOf):
             sentences = [
