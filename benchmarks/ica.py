@@ -129,7 +129,7 @@ def oulad():
     for algorithm in COMPARED:
         context = Context(Settings(), styles.Options(algorithm=algorithm), knowledge)
         print(algorithm, score(runs, context))
-        with patch("lakb.mining.styles.coherence.COHERENT", -np.inf):
+        with patch("lakb.mining.styles.coherent_patterns", lambda space, patterns: set(patterns)):
             print("  without the test of coherence", score(runs, context))
 
 

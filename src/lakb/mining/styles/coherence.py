@@ -10,6 +10,8 @@ import numpy as np
 
 COHERENT = 4
 """The least mean correlation between a dimension's activities, in standard errors."""
+LEAST_CORRELATION = 0.1
+"""One factor never fits counts exactly, and in a large run that misfit alone would be beyond chance."""
 GENERAL_LOADING = 0.2
 """A factor is the amount of activity if most activities outside the dimension load on it by this much."""
 FACTOR_STEPS = 30
@@ -33,7 +35,7 @@ def coherent_patterns(points: np.ndarray, patterns: Mapping[str, np.ndarray]) ->
     def is_coherent(inside: np.ndarray) -> bool:
         is_amount = np.median(loadings[~inside]) >= GENERAL_LOADING
         pairs = (partial if is_amount else correlations)[np.triu(np.outer(inside, inside), 1)]
-        return pairs.mean() * np.sqrt(len(pairs) * len(points)) >= COHERENT
+        return pairs.mean() >= max(LEAST_CORRELATION, COHERENT / np.sqrt(len(pairs) * len(points)))
 
     return {name for name, inside in patterns.items() if is_coherent(inside)}
 
