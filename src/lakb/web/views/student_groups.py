@@ -36,6 +36,7 @@ COMPARISONS = {
     LAKB.onlinePresence: ("fewer visits", "more visits"),
 }
 AMOUNTS = (
+    (0.1, "barely active"),
     (0.5, "far less active"),
     (0.85, "less active"),
     (1.15, "about as active as usual"),
@@ -133,12 +134,13 @@ def _comparisons(snapshot: Snapshot, group: NamedNode, alike: list[NamedNode]) -
 
 
 def _participation(snapshot: Snapshot, group: NamedNode) -> str:
-    sentences = ["Students who are alike in what is on record of them."]
+    sentences = ["A group of students who are alike in what is on record of them."]
     for kind in snapshot.objects(group, RDF.type):
         if LAKB.LearnerGroup in snapshot.objects(kind, RDFS.subClassOf):
-            sentences = [
-                f"{snapshot.text(kind, SKOS.definition)} Its name in the research is “{snapshot.label(kind)}”."
-            ]
+            # The kinds are defined by the forum, for which presence stands in where there is none.
+            if snapshot.one(group, LAKB.forumLevel) != LAKB.UnmeasuredLevel:
+                sentences = [str(snapshot.text(kind, SKOS.definition))]
+            sentences.append(f"Its name in the research is “{snapshot.label(kind)}”.")
     if (mark := figure_of(snapshot, group, LAKB.meanMark)) is not None:
         sentences.append(f"With missed work as 0, their mean mark is {mark:.0f}.")
     return " ".join(sentences)
