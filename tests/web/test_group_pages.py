@@ -63,9 +63,13 @@ def listed(site):
 
 
 @pytest.fixture(scope="module")
-def source():
+def demo():
+    return generate()
+
+
+@pytest.fixture(scope="module")
+def source(demo):
     """The finished run's students, with their clicks, active days and counts in each activity class."""
-    demo = generate()
     tables = {name: frame.to_pandas() for name, frame in demo.records.only(FINISHED)}
     students = tables["enrolments"].query("role == 'student'").set_index("person")
     start, end = tables["runs"][["start", "end"]].iloc[0]
@@ -156,8 +160,8 @@ def test_students_lean_to_a_pole_on_the_side_that_their_clicks_show(listed, sour
     assert spoken[poles["Leaning visual"]].max() < spoken.median() < spoken[poles["Leaning auditory"]].min()
 
 
-def test_a_fired_rule_lists_those_whom_the_sources_show_it_to_be_true_of(listed):
-    records = generate().records.only(LIVE)
+def test_a_fired_rule_lists_those_whom_the_sources_show_it_to_be_true_of(listed, demo):
+    records = demo.records.only(LIVE)
     current = records.enrolments.to_pandas().query("role == 'student' and withdrawn.isna()")
     seen = {*records.events["person"], *records.submissions["person"], *records.posts["person"]}
     fired = {name: students for name, _, students in listed("rules", LIVE, "rule")}
