@@ -86,7 +86,7 @@ class Network:
         return cls(seen, targets.shape[1], members)
 
     def on(self, graph: Graph) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from the features of the graph's students to their log odds, given their edges."""
+        """A function from the features of the graph's students, or of several copies of them, to log odds."""
         neighbours = encoder.neighbours_of([graph], self.seen)
         features = self.members[0]["shortcut.weight"].shape[1]
         with encoder.deterministic():
@@ -96,10 +96,11 @@ class Network:
             received = [model.messages(neighbours, np.arange(len(graph.people))) for model in models]
 
         def log_odds(matrix: np.ndarray) -> np.ndarray:
-            students = tensor(filled(matrix))
+            students, copies = tensor(filled(matrix)), len(matrix) // len(graph.people)
             with encoder.deterministic():
                 each = [
-                    model(students, messages)[:, 0] for model, messages in zip(models, received, strict=True)
+                    model(students, messages.repeat(copies, 1))[:, 0]
+                    for model, messages in zip(models, received, strict=True)
                 ]
                 return torch.stack(each).mean(dim=0).cpu().numpy()
 

@@ -11,7 +11,8 @@ from lakb.mining.learning_graph.graph import Graph
 from lakb.mining.risk.background import ATTRIBUTE, amounts, attributes_among
 
 RAISES, LOWERS = ". This raises the risk.", ". This lowers the risk."
-COLUMNS = {"person": pl.String, "reason": pl.String, "private": pl.Boolean, "effect": pl.Float64}
+COLUMNS = {"person": pl.String, "reason": pl.String, "private": pl.Boolean}
+ROWS_AT_ONCE = 4096
 SMALLEST = 0.03
 """A topic that moves the log odds by less than this is no reason."""
 WORRYING = np.log(1 / 2)
@@ -74,28 +75,53 @@ def reasons(
     typical = pl.DataFrame(features, orient="row").fill_nan(None).median().to_numpy()[0]
     direction = np.where(actual > min(np.median(actual), WORRYING), 1, -1)
     verdict = pl.Series(np.where(direction > 0, RAISES, LOWERS))
-    found = [pl.DataFrame(schema=COLUMNS)]
-    for topic, quote in _quotes(graph, direction):
-        if columns := [n for n, name in enumerate(names) if _is_of_topic(name, topic)]:
-            ordinary = features.copy()
-            ordinary[:, columns] = typical[columns]
-            rows = graph.enrolments.select(
-                "person",
-                reason=quote + verdict,
-                private=topic not in TOPICS or TOPICS[topic].private,
-                effect=direction * (actual - log_odds(ordinary)),
-            )
-            found.append(rows.drop_nulls().filter(pl.col("effect") > SMALLEST))
-    ranked = pl.concat(found).sort("person", "effect", "reason", descending=[False, True, False])
+    quotes = {topic: quote for topic, quote in _quotes(graph, direction) if _columns_of(topic, names)}
+    if not quotes:
+        return pl.DataFrame(schema=COLUMNS)
+    texts = graph.enrolments.select((quote + verdict).alias(topic) for topic, quote in quotes.items())
+    ordinary = _with_each_typical(
+        [_columns_of(topic, names) for topic in quotes], features, typical, log_odds
+    )
+    found = pl.DataFrame(
+        {
+            "person": pl.concat([graph.people] * len(quotes)),
+            "reason": pl.concat(texts.get_columns()),
+            "private": np.repeat(
+                [topic not in TOPICS or TOPICS[topic].private for topic in quotes], len(actual)
+            ),
+            "effect": (direction * (actual - ordinary)).ravel(),
+        }
+    )
+    ranked = found.drop_nulls().filter(pl.col("effect") > SMALLEST)
+    ranked = ranked.sort("person", "effect", "reason", descending=[False, True, False])
     leading = ~pl.col("private") & pl.struct("person", "private").is_first_distinct()
     place = pl.int_range(pl.len()).over("person", order_by=[~pl.col("leading"), "row"])
     ranked = ranked.with_row_index("row").with_columns(leading=leading)
     return ranked.filter(place < most).select("person", "reason", "private")
 
 
-def _is_of_topic(feature: str, topic: str) -> bool:
+def _with_each_typical(
+    topics: Sequence[list[int]],
+    features: np.ndarray,
+    typical: np.ndarray,
+    log_odds: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """For each topic's columns, a row of the students' log odds with those columns at their `typical` values."""
+    # For a class, a model's overhead is most of its time, so it gets several copies of the students at once.
+    at_once, found = max(ROWS_AT_ONCE // len(features), 1), []
+    for start in range(0, len(topics), at_once):
+        some = topics[start : start + at_once]
+        copies = np.tile(features, (len(some), 1, 1))
+        for copy, columns in zip(copies, some, strict=True):
+            copy[:, columns] = typical[columns]
+        found.append(log_odds(copies.reshape(-1, features.shape[1])).reshape(len(some), -1))
+    return np.vstack(found)
+
+
+def _columns_of(topic: str, features: Sequence[str]) -> list[int]:
     """Standing's marks count missed work as 0, so they belong to both topics."""
-    return feature.startswith(f"{topic}/") or (feature, topic) == ("marks/standing", "missed")
+    also = "marks/standing" if topic == "missed" else None
+    return [n for n, name in enumerate(features) if name.startswith(f"{topic}/") or name == also]
 
 
 def _quotes(graph: Graph, direction: np.ndarray) -> Iterator[tuple[str, pl.Expr]]:

@@ -25,10 +25,11 @@ def models(snapshot: Snapshot, run: RunSummary) -> Data:
         for card in query_rows(snapshot, "page-cards")
         if card["run"] in (run.id, None) and card["miner"] in ran
     ]
+    tests = query_rows(snapshot, "model-tests")
     names = {row["measure"]: row for row in query_rows(snapshot, "page-measure-names")}
     measures = grouped(query_rows(snapshot, "measures", run=run.id), "miner")
     return {
-        "cards": [card | _details(snapshot, card) for card in first_of_each(applicable, "miner")],
+        "cards": [card | _details(snapshot, card, tests) for card in first_of_each(applicable, "miner")],
         "risk_miner": miners["risk"],
         "miners": [
             (miner, _in_words(measures.get(name, []), names))
@@ -39,10 +40,10 @@ def models(snapshot: Snapshot, run: RunSummary) -> Data:
     }
 
 
-def _details(snapshot: Snapshot, card: Row) -> Data:
+def _details(snapshot: Snapshot, card: Row, all_tests: list[Row]) -> Data:
     node = NamedNode(card["card"])
-    rows = query_rows(snapshot, "model-tests", miner=card["miner"])
-    tests = grouped((row for row in rows if row["run"] == card["run"]), "by")
+    rows = (row for row in all_tests if (row["miner"], row["run"]) == (card["miner"], card["run"]))
+    tests = grouped(rows, "by")
     overall = tests.get("everyone", [None])[0]
     groups = [row for by in tests if by not in NOT_ATTRIBUTES for row in tests[by]]
     return {
