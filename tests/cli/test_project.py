@@ -1,5 +1,8 @@
 """A user's own class, rule, shape and query, starting from `lakb init`."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from programs import program
 
@@ -19,11 +22,21 @@ def edit(file, old, new):
 
 def test_the_examples_go_from_a_dry_run_to_an_explained_action(project, own_kb, cli):
     before = own_kb.now().manifest
+    shutil.copy(Path(__file__).parents[1] / "ontology" / "protege.owl", project)
+    elsewhere = "rule: north\nwhen: column campus is north\naction: check in\npriority: 2\nreason: Far away."
+    (project / "elsewhere.rule").write_text(elsewhere, encoding="utf-8")
     trial = [line.split() for line in cli("build", "--dry-run").stdout.splitlines()[1:]]
     assert own_kb.now().manifest == before
+    slow = {tuple(words[3:5]) for words in trial if words[:3] == ["slow", "start", "new"]}
+    trial = [words for words in trial if words[:2] != ["slow", "start"]]
     assert {tuple(words[:4]) for words in trial} == {("ready", "for", "more", "new")}
 
-    assert cli("build").exit_code == 0
+    built = cli("build")
+    assert (built.exit_code, "line 2: no source has the column campus" in built.stderr) == (0, True)
+    actions = own_kb.rows("actions")
+    assert {(row["run"], row["student"]) for row in actions if row["rule"] == "slow start"} == slow != set()
+    low = own_kb.rows("SELECT ?e { ?e a lakb:CurrentEnrolment ; lakb:meanScore ?s FILTER (?s < 40) } ORDER BY ?e")
+    assert own_kb.rows("SELECT ?e { ?e a support:Struggling, support:Advised } ORDER BY ?e") == low != []
     matched = {
         (row["run"], row["student"]) for row in own_kb.rows("actions") if row["rule"] == "ready for more"
     }
@@ -56,6 +69,7 @@ def test_the_examples_go_from_a_dry_run_to_an_explained_action(project, own_kb, 
         ("shapes.ttl", "sh:minInclusive", "sh:minInclusiv", "Did you mean 'minInclusive'"),
         ("classes.ttl", "lakb:CurrentEnrolment", "lakb:CurrentEnrollment", "Did you mean 'CurrentEnrolment'"),
         ("classes.ttl", '"high flyer" ;', '"high flyer"', "line 12"),
+        ("slow-start.rule", "first score is", "frist score is", "line 5: 'frist score' is not a figure"),
         ("high-flyers.rq", "lakb:meanScore", "lakb:meanScor", "Did you mean 'meanScore'"),
         ("high-flyers.rq", "least decimal", "least float", "must be one of"),
         ("high-flyers.rq", "} ORDER", " ORDER", "not valid SPARQL"),

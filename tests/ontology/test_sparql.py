@@ -1,5 +1,6 @@
 """Parameters against literals, arithmetic against exact fractions, and what the parser finds in a query."""
 
+import operator
 import random
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from lakb.ontology.terms import LAKB, RDF, decimal_literal
 from lakb.queries.library import parse_query
 
 EX = "https://example.org/"
+OPERATORS = {"*": operator.mul, "/": operator.truediv, "+": operator.add, "-": operator.sub}
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +104,7 @@ def test_a_parameter_can_stand_anywhere(store, text, literally):
         ("SELECT ?n {\n ?s ?n }", "line 2"),
         ("SELECT ?n { ?s my:p ?n }", "needs a line PREFIX my:"),
         ("ASK { FILTER (?n<" + "(" * 150 + "1" + ")" * 150 + "&&?n>1) }", "more than 100 deep"),
+        ("ASK { FILTER (?n" + " * 0.5" * 150 + ") }", "more than 100 deep"),
     ],
 )
 def test_a_query_that_cannot_be_run_says_why(store, text, message):
@@ -130,8 +133,8 @@ def expression(rng, depth):
         )
         return text, Fraction(text)
     (left, a), (right, b) = (expression(rng, rng.randrange(depth)) for _ in range(2))
-    sign = rng.choice("**/+" if abs(b) > 0.01 else "*+")
-    return f"({left} {sign} {right})", a * b if sign == "*" else a / b if sign == "/" else a + b
+    sign = rng.choice("**/+-" if abs(b) > 0.01 else "*+")
+    return f"({left} {sign} {right})", OPERATORS[sign](a, b)
 
 
 def test_arithmetic_equals_that_of_fractions(store):

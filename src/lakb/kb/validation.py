@@ -92,8 +92,8 @@ def _prepared(shapes: list[Any]) -> list[Quad]:
     prepared = []
     for quad in shapes:
         if quad.predicate in (SH.select, SH.ask):
-            text = query_of(graph, quad.subject, quad.object.value, short(quad.predicate.value)).bound({})
-            quad = Quad(quad.subject, quad.predicate, Literal(text))
+            query = query_of(graph, quad.subject, quad.object.value, short(quad.predicate.value))
+            quad = Quad(quad.subject, quad.predicate, Literal(query.part(0, len(query.text))))
         elif quad.object in (SH.NodeShape, SH.PropertyShape) and OWL.Class in graph.objects(
             quad.subject, RDF.type
         ):

@@ -146,8 +146,11 @@ def prefixes_in(turtle: Mapping[str, str], queries: Mapping[str, str]) -> dict[s
     for name, text in turtle.items():
         parser = _parser("" if _is_form(name) else text, name)
         with suppress(SyntaxError):
+            # RDF/XML's prefixes hold only inside their element, and Turtle's from their line on.
+            next(parser, None)
+            declared |= parser.prefixes.items()
             list(parser)
-        declared |= parser.prefixes.items()
+            declared |= parser.prefixes.items()
     for text in queries.values():
         declared |= set(re.findall(r"(?im)^\s*PREFIX\s+([^\W\d_][\w-]*|):\s*<(\w+:[^<>\s]*)>", text))
     names = [name for name, _ in declared]

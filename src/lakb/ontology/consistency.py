@@ -19,7 +19,7 @@ def check_consistency(ontology: Ontology) -> int:
     if not shutil.which(owlready2.JAVA_EXE):
         raise LakbError("--ontology needs Java, which runs the HermiT reasoner. Install a Java runtime.")
     world = owlready2.World()
-    text = serialize(filter(_is_logic, ontology.stored), format=RdfFormat.N_TRIPLES) or b""
+    text = serialize(map(_with_times, filter(_is_logic, ontology.stored)), format=RdfFormat.N_TRIPLES) or b""
     world.get_ontology(LAKB.iri).load(fileobj=io.BytesIO(text), format="ntriples")
     try:
         owlready2.sync_reasoner_hermit(world, debug=0)
@@ -38,8 +38,13 @@ def check_consistency(ontology: Ontology) -> int:
 
 
 def _is_logic(quad: Quad) -> bool:
-    """SHACL says nothing to a reasoner, imports are already loaded, and OWL 2 has no xsd:date."""
-    dated = XSD.date in (quad.object, isinstance(quad.object, Literal) and quad.object.datatype)
-    return not (
-        quad.predicate in SH or quad.object in SH or dated or quad.predicate in (OWL.imports, RDFS.comment)
-    )
+    """SHACL says nothing to a reasoner, and imports are already loaded."""
+    return not (quad.predicate in SH or quad.object in SH or quad.predicate in (OWL.imports, RDFS.comment))
+
+
+def _with_times(quad: Quad) -> Quad:
+    """OWL 2 has no xsd:date, so a date stands as its first moment."""
+    subject, value = (XSD.dateTime if term == XSD.date else term for term in (quad.subject, quad.object))
+    if isinstance(value, Literal) and value.datatype == XSD.date:
+        value = Literal(f"{value.value[:10]}T00:00:00Z", datatype=XSD.dateTime)
+    return Quad(subject, quad.predicate, value)  # type: ignore[arg-type]

@@ -15,12 +15,14 @@ from typing import NamedTuple
 from lakb.errors import LakbError
 
 SHIPPED = Path(__file__).with_name("outlines.jsonl")
-VERSION = 1
+VERSION = 2
 """Raise this when an outline's fields change, so that those stored in older builds are not used."""
 MAX_NESTING = 100
 
 Span = tuple[int, int]
 """The start and end of a part of the text."""
+Chain = tuple[int, int, list[tuple[str, int, int]]]
+"""The span of a sum or a product, and each operand's sign and span."""
 
 
 class Clause(NamedTuple):
@@ -58,8 +60,8 @@ class Outline(NamedTuple):
 
     Each has its span and name, and whether the span is a whole `BOUND(?name)`.
     """
-    products: list[tuple[int, int, list[tuple[str, int, int]]]]
-    """Each chain of `*` and `/` that Oxigraph may get wrong: its span, and each operand's sign and span."""
+    chains: list[Chain]
+    """The sums and products that an engine may get wrong."""
 
 
 def outline_of(text: str) -> Outline:

@@ -13,13 +13,11 @@ from pyoxigraph import Literal, NamedNode, Store
 from lakb.errors import LakbError
 from lakb.ontology.outline import MAX_NESTING, Outline, outline_of
 from lakb.ontology.terms import PREFIXES, XSD
-from lakb.ontology.tokens import Token as Token
-from lakb.ontology.tokens import tokens_of
 
 MAX_LENGTH = 1_000_000
 
 Edit = tuple[int, int, Any]
-"""A span of the text, and the text that replaces it or the operands of the product that it holds."""
+"""A span of the text, and the text that replaces it or the operands of the sum or product that it holds."""
 _NO_ARITHMETIC = re.compile(r"""<\w+://[^<>"'\s]*>|(?:SELECT|DISTINCT|\()\s*\*(?=\s*(?:[{)]|WHERE))""", re.I)
 
 _UPDATE = re.compile(
@@ -45,10 +43,6 @@ class Sparql:
             if not self._may_nest_deeply():
                 self.parse()
             raise
-
-    @property
-    def tokens(self) -> list[Token]:
-        return tokens_of(self.text)
 
     def check(self) -> None:
         """Refuse a query that nests too deeply or could reach the network. May raise SyntaxError."""
@@ -119,7 +113,7 @@ class Sparql:
         """
         if not values and not re.search(r"[*/]", _NO_ARITHMETIC.sub("", self.text)):
             return self.text
-        edits = [*self._bindings(values), *(() if for_editing else self.outline.products)]
+        edits = [*self._bindings(values), *(() if for_editing else self.outline.chains)]
         text = self._edited(0, len(self.text), sorted(edits, key=_position))
         # The text that is run is guarded, in case the two parsers read it differently.
         with suppress(SyntaxError):
@@ -130,7 +124,7 @@ class Sparql:
 
     def part(self, start: int, end: int, edits: Iterable[Edit] = ()) -> str:
         """A span of the text with safe arithmetic, and with more `edits`."""
-        return self._edited(start, end, sorted([*edits, *self.outline.products], key=_position))
+        return self._edited(start, end, sorted([*edits, *self.outline.chains], key=_position))
 
     def _bindings(self, values: Mapping[str, NamedNode | Literal]) -> Iterator[Edit]:
         """VALUES goes first in each clause, since Oxigraph joins in the order of the text.
@@ -162,22 +156,25 @@ class Sparql:
         return "".join([*pieces, self.text[done:end]])
 
     def _replacement(self, new: Any, edits: list[Edit], in_doubles: bool) -> str:
-        """A chain of `*` and `/` multiplies first, so that `1 / 3 * 3` is 1.
+        """A chain is bracketed from the left, since the SHACL library's engine reads `a - b - c` from the right.
 
-        Oxigraph gives an error for `0 / 2.5` and where a decimal needs over 18 places. The chain is then worked out
-        in doubles, and rounded to 12 places to be rid of their noise, unless it is too large for that.
+        A product multiplies first, so that `1 / 3 * 3` is 1. Oxigraph gives an error for `0 / 2.5`, and where a
+        decimal needs over 18 places. The product is then worked out in doubles, and rounded to 12 places to be rid
+        of their noise, unless it is too large for that.
         """
         if isinstance(new, str):
             return new
 
-        def chain(doubles: bool) -> str:
-            operands = sorted(new, key=lambda operand: operand[0] == "/")
-            steps = "".join(
-                f" {sign} {self._edited(start, end, edits, doubles)}" for sign, start, end in operands
-            )
-            return f"(1e0{steps})" if doubles else steps.removeprefix(" * ")
+        def chain(doubles: bool, start: str = "") -> str:
+            text = start
+            for sign, first, last in sorted(new, key=lambda operand: operand[0] == "/"):
+                operand = self._edited(first, last, edits, doubles)
+                text = f"({text} {sign} {operand})" if text else operand
+            return text
 
-        rough = chain(True)
+        if new[0][0] == "+":
+            return chain(in_doubles)
+        rough = chain(True, "1e0")
         if in_doubles:
             return rough
         rounded = f"ROUND({XSD.decimal}(1e12 * {rough})) / 1000000000000"
@@ -222,6 +219,6 @@ def refuse_service(text: str, prefixes: Mapping[str, str]) -> None:
 
 
 def _position(edit: Edit) -> tuple[int, int]:
-    """An insertion comes before what starts at its place, and a product before what it holds."""
+    """An insertion comes before what starts at its place, and a chain before what it holds."""
     start, end, _ = edit
     return start, -end if end > start else -MAX_LENGTH - 1

@@ -20,7 +20,7 @@ from rdflib.plugins.sparql.parser import expandUnicodeEscapes
 from rdflib.plugins.sparql.parserutils import Comp, CompValue, Param
 
 from lakb.errors import LakbError
-from lakb.ontology.outline import MAX_NESTING, Clause, Outline
+from lakb.ontology.outline import MAX_NESTING, Chain, Clause, Outline
 
 _PRODUCTIONS = {
     "clause": ("SelectQuery", "ConstructQuery", "DescribeQuery", "AskQuery", "SubSelect"),
@@ -30,6 +30,7 @@ _PRODUCTIONS = {
     "group": ("GroupGraphPattern",),
     "bind": ("Bind",),
     "values": ("InlineData",),
+    "sum": ("AdditiveExpression",),
     "product": ("MultiplicativeExpression",),
     "operand": ("UnaryExpression",),
     "call": ("BuiltInCall",),
@@ -108,7 +109,7 @@ def parse_outline(text: str) -> Outline:
         sorted(set(map(name_of, any_value))),
         [feature for feature, present in features.items() if present],
         uses,
-        _fragile_products(matches, text),
+        [*_fragile_products(matches, text), *_long_sums(matches)],
     )
 
 
@@ -127,6 +128,9 @@ def _grammar() -> Any:
         number.set_parse_action(lambda tokens: tokens[0])
 
     def record(kind: str, text: str, start: int, end: int, _: Any, tokens: Any, *__: Any) -> None:
+        # Only a minus before the last step makes the order of a sum matter.
+        if kind == "sum" and "-" not in (tokens[0].op or [])[:-1]:
+            return
         space: Any = _SPACE.match(text, start)
         _matches[space.end(), end, kind] = tokens[0] if tokens else None
 
@@ -168,9 +172,16 @@ def _parse(text: str) -> tuple[Any, list[_Match]]:
             match.parent.children.append(match)
         holders.append(match)
         matches.append(match)
-        if sum(holder.kind in ("group", "product", "brackets") for holder in holders) > MAX_NESTING:
+        if sum(map(_depth, holders)) > MAX_NESTING:
             raise too_deep
     return tree, matches
+
+
+def _depth(match: _Match) -> int:
+    """The brackets that a production adds. Each step of a chain will get a pair."""
+    if match.kind in ("sum", "product"):
+        return max(len(match.parsed.op or ()), 1)
+    return match.kind in ("group", "brackets")
 
 
 def _clause(match: _Match) -> Clause:
@@ -196,7 +207,14 @@ def _is_out_of_reach(variable: _Match) -> bool:
     return holder.kind != "template" and not (holder.parent and holder.parent.kind == "where")
 
 
-def _fragile_products(matches: list[_Match], text: str) -> list[tuple[int, int, list[tuple[str, int, int]]]]:
+def _long_sums(matches: list[_Match]) -> Iterator[Chain]:
+    for match in matches:
+        if match.kind == "sum":
+            signed = zip(["+", *match.parsed.op], match.children, strict=True)
+            yield match.start, match.end, [(sign, term.start, term.end) for sign, term in signed]
+
+
+def _fragile_products(matches: list[_Match], text: str) -> list[Chain]:
     products, absorbed = [], set()
 
     def operands(product: _Match) -> Iterator[tuple[str, int, int]]:

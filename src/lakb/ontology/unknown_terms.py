@@ -81,7 +81,8 @@ def check_terms(
     notes = []
     for file, iris in matched.items():
         quads: list[Any] = ontology.own.get(file, [])
-        named = {term.value for quad in quads for term in quad.triple if isinstance(term, NamedNode)}
+        terms = (term for quad in quads if not _is_hint(quad, ontology, closed) for term in quad.triple)
+        named = {term.value for term in terms if isinstance(term, NamedNode)}
         in_shapes = {quad.object.value for quad in quads if quad.predicate in _IN_SHAPES}
         for iri in sorted((iris | named) - known):
             if _namespace(iri) not in checked or re.fullmatch(r"(_\d+)?", local_name(iri)):
@@ -162,6 +163,16 @@ def _refuse_what_would_not_run(file: str, ontology: Ontology, rules: Sequence[Ru
             f"{file}: rules and axioms cannot use {short(iri)}, since it is worked out from their results. "
             "Use it in a query, such as `ranking` or `worklist`, or use lakb:behindRank or lakb:risk."
         )
+
+
+def _is_hint(quad: Any, ontology: Ontology, closed: set[str]) -> bool:
+    """Whether it links an instance to a shape, as some editors' data does. Validation ignores such a link."""
+    kinds = ontology.objects(quad.subject, RDF.type) if quad.predicate in SH else []
+    return (
+        bool(kinds)
+        and all(_namespace(kind.value) not in closed for kind in kinds)
+        and SH.NodeShape in ontology.objects(quad.object, RDF.type)
+    )
 
 
 def _is_slip(iri: str, known: Iterable[str]) -> bool:
