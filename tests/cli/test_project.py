@@ -35,7 +35,9 @@ def test_the_examples_go_from_a_dry_run_to_an_explained_action(project, own_kb, 
     assert (built.exit_code, "line 2: no source has the column campus" in built.stderr) == (0, True)
     actions = own_kb.rows("actions")
     assert {(row["run"], row["student"]) for row in actions if row["rule"] == "slow start"} == slow != set()
-    low = own_kb.rows("SELECT ?e { ?e a lakb:CurrentEnrolment ; lakb:meanScore ?s FILTER (?s < 40) } ORDER BY ?e")
+    low = own_kb.rows(
+        "SELECT ?e { ?e a lakb:CurrentEnrolment ; lakb:meanScore ?s FILTER (?s < 40) } ORDER BY ?e"
+    )
     assert own_kb.rows("SELECT ?e { ?e a support:Struggling, support:Advised } ORDER BY ?e") == low != []
     matched = {
         (row["run"], row["student"]) for row in own_kb.rows("actions") if row["rule"] == "ready for more"

@@ -44,7 +44,10 @@ def test_shapes_give_what_pyshacl_gives(tmp_path):
     _, results, _ = pyshacl.validate(rdflib.Graph().parse(data=HEAD + text), advanced=True)
     sh = rdflib.SH
     theirs = sorted(
-        (results.value(result, sh.focusNode).n3(), results.value(result, sh.sourceConstraintComponent).fragment)
+        (
+            results.value(result, sh.focusNode).n3(),
+            results.value(result, sh.sourceConstraintComponent).fragment,
+        )
         for result in results.objects(None, sh.result)
     )
     assert sorted((violation.node, violation.constraint) for violation in report.violations) == theirs
@@ -82,7 +85,8 @@ def test_a_folder_is_read_in_each_form_that_protege_saves_as_rdf(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ['<?xml version="1.0"?>\n<Ontology xmlns="http://www.w3.org/2002/07/owl#"/>', "Prefix(:=<urn:x#>)"]
+    "text",
+    ['<?xml version="1.0"?>\n<Ontology xmlns="http://www.w3.org/2002/07/owl#"/>', "Prefix(:=<urn:x#>)"],
 )
 def test_owl_that_is_not_rdf_is_refused_with_what_to_do(text):
     with pytest.raises(LakbError, match="Save it as RDF/XML or Turtle"):
@@ -93,7 +97,9 @@ def test_only_prefixes_with_one_meaning_serve_in_queries():
     turtle = {"a.ttl": "@prefix a: <urn:a#> . @prefix b: <urn:b#> . @prefix lakb: <urn:mine#> ."}
     turtle["b.owl"] = PROTEGE
     queries = {"q.rq": "PREFIX b: <urn:other#>\nprefix c: <urn:c#>\nASK {}"}
-    assert prefixes_in(turtle, queries) == {"a": "urn:a#", "c": "urn:c#"} | dict.fromkeys(("", "support"), "http://example.org/support#")
+    assert prefixes_in(turtle, queries) == {"a": "urn:a#", "c": "urn:c#"} | dict.fromkeys(
+        ("", "support"), "http://example.org/support#"
+    )
 
 
 def test_a_threshold_can_be_the_limit_of_a_data_range():

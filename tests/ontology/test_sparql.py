@@ -125,6 +125,12 @@ def test_long_and_deep_queries_are_parsed(store):
     assert str(Literal(2)) in Sparql(deep).bound({"n": Literal(2)}).partition("FILTER")[2]
 
 
+def test_a_long_table_of_values_is_run_without_the_parser(store):
+    query = Sparql("SELECT * { VALUES (?a ?b) { " + f'("a" <{EX}b>) ' * 5000 + "} }")
+    assert len(list(query.run(store, {}))) == 5000
+    assert "outline" not in vars(query)
+
+
 def expression(rng, depth):
     """The text of a random sum of products, and its exact value."""
     if not depth:

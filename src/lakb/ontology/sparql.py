@@ -20,6 +20,9 @@ Edit = tuple[int, int, Any]
 """A span of the text, and the text that replaces it or the operands of the sum or product that it holds."""
 _NO_ARITHMETIC = re.compile(r"""<\w+://[^<>"'\s]*>|(?:SELECT|DISTINCT|\()\s*\*(?=\s*(?:[{)]|WHERE))""", re.I)
 
+"""IRIs and `SELECT *`. A text with no `*` or `/` beside these needs no parsing to be run."""
+_FLAT = re.compile(r"""\((?:[\w\s:.,^@+?$-]|(?!"{3})"[^"\\(\[{]*"|<\w+://[^<>"'()\[{\s]*>)*+\)""")
+"""Brackets that surely close and hold no others, such as a row of VALUES."""
 _UPDATE = re.compile(
     r"(\s|#.*|(BASE|PREFIX\s*\S*:)\s*<[^>]*>)*+(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b",
     re.I,
@@ -182,7 +185,7 @@ class Sparql:
 
     def _may_nest_deeply(self) -> bool:
         """Oxigraph's parser overflows the stack on deep nesting, which only another parser can measure."""
-        return sum(map(self.text.count, "{([")) > MAX_NESTING
+        return sum(map(self.text.count, "{([")) - len(_FLAT.findall(self.text)) > MAX_NESTING
 
     def _explained(self, error: Exception, name: str) -> str:
         if _UPDATE.match(self.text):
