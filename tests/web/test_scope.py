@@ -23,6 +23,7 @@ from lakb.queries.results import value_of
 from lakb.queries.scope import seen_by
 from lakb.queries.scoped_store import ScopedStore
 from lakb.queries.snapshot import Snapshot
+from lakb.web.app import Service, application
 from lakb.web.calls import FORM, Call
 from lakb.web.replies import HTML, RefusedError
 from lakb.web.routes import ROUTES
@@ -106,6 +107,7 @@ def requests_for(route, build, insider, outsiders):
     if route.path == "/queries/{name}":
         for name, query in build.queries.items():
             asked = [{}, *({"student": each.id} for each in outsiders[:1] if "student" in query.parameters)]
+            asked += [{"tutor": outsiders[0].tutor}] if "tutor" in query.parameters else []
             for values in asked:
                 yield {"path_parameters": {"name": name}, "query_string": urlencode(values).encode()}
     elif route.path == "/ontology/{term}":
@@ -130,6 +132,7 @@ def requests_for(route, build, insider, outsiders):
             values = {"run": run, "id": id_, "student": id_, "q": id_, "by": "role", "value": "StudentRole"}
             sent = urlencode(values).encode()
             yield {"query_string": sent, "body": sent, "content_type": FORM}
+        yield {"query_string": urlencode({"tutor": outsiders[0].tutor}).encode()}
         yield {"query_string": urlencode({"id": insider.id}).encode(), "accept": "application/json"}
         yield {"query_string": urlencode({"id": insider.id}).encode(), "accept": "application/ld+json"}
 
@@ -181,6 +184,12 @@ def test_a_route_that_declares_no_role_is_refused_to_all(demo_kb, build):
     route = Route("/new", lambda snapshot, call: pytest.fail("it was answered"))
     assert {ask(demo_kb.folder, build, user, route)[0] for user in (TUTOR, LEAD, ANALYST)} == {403}
     assert [route.path for route in ROUTES if route.role is None] == []
+
+
+def test_the_server_has_no_address_outside_the_table_but_to_sign_in_and_for_its_own_files(demo_kb):
+    served = application(demo_kb.folder, Service("token", (), False, 1, 1, 1, 100, 1)).routes
+    others = Counter(route.path for route in served) - Counter(route.path for route in ROUTES)
+    assert set(others) == {"/sign-in", "/sign-out", "/static"}
 
 
 def test_someone_elses_student_looks_like_nobody(demo_kb, build, members):
