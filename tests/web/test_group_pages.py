@@ -122,6 +122,7 @@ def test_bands_and_levels_follow_the_sources_clicks(listed, source):
     median = source["clicks"][source["withdrawn"].isna()].median()
     assert bands["Well below the class"].max() < median / 2 <= bands["Within the usual range"].min()
     assert bands["Within the usual range"].max() <= 2 * median
+    assert "Under 50% of the clicks" in listed("groups", FINISHED, "engagementBand")[0][1]
     means = [
         source.loc[students, "clicks"].mean()
         for _, _, students in listed("groups", FINISHED, "engagementLevel")

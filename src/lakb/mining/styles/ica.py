@@ -13,6 +13,8 @@ from lakb.mining.styles import nonparametric, parametric
 FIT_SAMPLE = 5000
 STARTS = 3
 RESAMPLES = 8
+SHARP_MODES = 200
+"""With fewer points, the kernel is so wide that entropy has few local minima, and random starts will do."""
 
 Rotation = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From whitened points and a first guess to the unmixing matrix, a row for each source."""
@@ -27,7 +29,7 @@ class Algorithm:
     beyond_chance: Callable[[np.ndarray], np.ndarray]
     """Whether each column is further from Gaussian than noise would be."""
     first_start: Rotation | None = None
-    """Improves the first of the random starts."""
+    """Improves the first of the random starts, from SHARP_MODES points."""
 
 
 def _one_by_one(rotate: Rotation, white: np.ndarray, guesses: np.ndarray) -> np.ndarray:
@@ -107,7 +109,7 @@ def unmix(points: np.ndarray, most: int, algorithm: Algorithm, random: np.random
     white, whitening = _whiten(points, most)
     size = whitening.shape[1]
     starts = random.normal(size=(STARTS, size, size))
-    if algorithm.first_start:
+    if algorithm.first_start and len(points) >= SHARP_MODES:
         starts[0] = algorithm.first_start(white, starts[0])
     tries = algorithm.rotate(np.stack([white] * STARTS), starts)
     return whitening @ max(tries, key=lambda rotation: algorithm.negentropy(white @ rotation.T).sum()).T

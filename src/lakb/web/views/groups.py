@@ -32,7 +32,7 @@ def groups(snapshot: Snapshot, run: RunSummary) -> Data:
         | statuses_after_habits(snapshot, run, "clusters"),
         "bands": group_rows(student_groups.bands(snapshot, run), students, run),
         "levels": group_rows(student_groups.levels(snapshot, run), students, run),
-        "centroids": _centroids(query_rows(snapshot, "engagement-centroids", run=run.id)),
+        "centroids": _centroids(query_rows(snapshot, "page-centroids", run=run.id)),
         "clusters": group_rows(clusters, students, run),
         "cluster_activity": _cluster_activity(snapshot, clusters),
         "learners": learners,

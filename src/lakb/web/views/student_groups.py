@@ -50,7 +50,19 @@ STANDS_OUT = 1.3
 def bands(snapshot: Snapshot, run: RunSummary) -> list[Group]:
     """The `run`'s engagement bands, from the lowest."""
     found, rest = by_node(snapshot, run, "engagementBand")
+    few, few_days, many = (
+        figure_of(snapshot, term, RDF.value)
+        for term in (LAKB.fewClicksBelow, LAKB.fewDaysBelow, LAKB.manyClicksAbove)
+    )
     groups = [replace(found[band], name=snapshot.label(band)) for band in BANDS if band in found]
+    if None not in (few, few_days, many):
+        definitions = {
+            LAKB.LowBand.value: f"Under {few:.0%} of the clicks of the class's middle student, and under "
+            f"{few_days:.0%} of the active days.",
+            LAKB.UsualBand.value: f"At least {few:.0%} of the middle student's clicks, and not well above the class.",
+            LAKB.HighBand.value: f"Over {many:g} times the middle student's clicks, and more active days.",
+        }
+        groups = [replace(group, definition=definitions[str(group.value)]) for group in groups]
     definition = (
         "No band fits them: they have few clicks on the usual number of days, have changed since the last whole "
         "week, or joined after it or left before the start."

@@ -19,7 +19,7 @@ from lakb.web.views.group_lists import (
     with_rest,
 )
 from lakb.web.views.groupings import Group
-from lakb.web.views.rows import Data, Row, grouped, query_rows
+from lakb.web.views.rows import Data, Row, query_rows
 from lakb.web.views.runs import RunSummary
 
 FOLLOWS_CLICKS = 0.4
@@ -41,7 +41,7 @@ def styles(snapshot: Snapshot, run: RunSummary) -> Data:
         return data | {"dimensions": []}
     students = class_figures(snapshot, run)
     leaning = {row["value"]: row for row in group_rows(poles(snapshot, run), students, run)}
-    scores = grouped(query_rows(snapshot, "learning-styles", run=run.id), "dimension")
+    enrolled = snapshot.subjects(LAKB.inRun, node)
     weights = [
         {"dimension": snapshot.label(dimension), "activity": activity, "weight": weight}
         for dimension, source in sources.items()
@@ -49,7 +49,7 @@ def styles(snapshot: Snapshot, run: RunSummary) -> Data:
     ]
     return data | {
         "dimensions": [
-            _dimension(snapshot, dimension, source, scores[snapshot.label(dimension)], leaning)
+            _dimension(snapshot, dimension, source, enrolled, leaning)
             for dimension, source in sources.items()
         ],
         "weights": charts.grid(weights, "activity", "dimension", "weight"),
@@ -97,19 +97,20 @@ def style_groups(snapshot: Snapshot, run: RunSummary) -> list[Group]:
 
 def _sources(snapshot: Snapshot, run: RunSummary) -> dict[NamedNode, NamedNode]:
     """By dimension, the source that was found in the `run` itself."""
-    node = snapshot.run(run.id)
-    found = {
-        snapshot.one(source, LAKB.styleDimension): source
-        for source in snapshot.subjects(LAKB.styleDimension)
-        if snapshot.one(source, LAKB.inRun) == node
-    }
-    return {dimension: found[dimension] for dimension in sorted(found, key=snapshot.label)}
+    rows = query_rows(snapshot, "page-style-sources", run=run.id)
+    return {NamedNode(row["dimension"]): NamedNode(row["source"]) for row in rows}
 
 
 def _dimension(
-    snapshot: Snapshot, dimension: NamedNode, source: NamedNode, scores: list[Row], leaning: dict[str, Row]
+    snapshot: Snapshot,
+    dimension: NamedNode,
+    source: NamedNode,
+    enrolled: list[NamedNode],
+    leaning: dict[str, Row],
 ) -> Row:
     ends = [snapshot.one(dimension, end) for end in (LAKB.lowPole, LAKB.highPole)]
+    term = snapshot.one(dimension, LAKB.scoreProperty)
+    scores = (figure_of(snapshot, enrolment, term) for enrolment in enrolled)
     with_clicks = figure_of(snapshot, source, LAKB.clicksCorrelation) or 0
     return {
         "name": snapshot.label(dimension),
@@ -122,5 +123,5 @@ def _dimension(
             for style in snapshot.subjects(LAKB.correspondsToStyle, pole)
         ],
         "busier_end": snapshot.label(ends[with_clicks > 0]) if abs(with_clicks) >= FOLLOWS_CLICKS else None,
-        "histogram": charts.histogram((row["score"] for row in scores), -3, 3, 12),
+        "histogram": charts.histogram((score for score in scores if score is not None), -3, 3, 12),
     }
