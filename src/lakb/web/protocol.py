@@ -28,6 +28,7 @@ TABLE_FORMATS = {
     "application/xml": QueryResultsFormat.XML,
 }
 SPREADSHEET_SUFFIX = ".csv"
+MOST_NOTES, MAX_NOTE = 3, 200
 DIRECT = "application/sparql-query"
 
 _SERVICE = """
@@ -64,8 +65,11 @@ def sparql(snapshot: Snapshot, call: Call) -> Reply:
         return (
             redirect("/query") if HTML in call.accept else _describe_service(snapshot, call.url, call.accept)
         )
-    reply = _serialised(snapshot.solve(Query("The query", "", {}, text)), call.accept, call.max_bytes)
-    return replace(reply, seen=(Seen("SPARQL"),))
+    query = Query("The query", "", {}, text)
+    reply, notes = _serialised(snapshot.solve(query), call.accept, call.max_bytes), snapshot.notes_on(query)
+    # A header has little room, and a proxy may refuse a reply whose headers are long.
+    shown = [note[:MAX_NOTE] for note in notes[:MOST_NOTES]]
+    return replace(reply, seen=(Seen("SPARQL"),), headers={"Lakb-Notes": json.dumps(shown)} if shown else {})
 
 
 def named_query(snapshot: Snapshot, call: Call) -> Reply:

@@ -15,9 +15,11 @@ from lakb.queries.snapshot import Snapshot
 from lakb.web.calls import Call
 from lakb.web.pages import JSON_LD, html
 from lakb.web.replies import GRAPH_FORMATS, HTML, RefusedError, Reply, negotiate
+from lakb.web.routing import not_found_on_error
 from lakb.web.views import View
 from lakb.web.views.ontology import ontology, ontology_terms
 from lakb.web.views.resource import resource
+from lakb.web.views.term_uses import rules_using
 
 
 def by_path(snapshot: Snapshot, call: Call) -> Reply:
@@ -48,7 +50,8 @@ def _describe(snapshot: Snapshot, iri: str, accept: str) -> Reply:
     if not (is_open and (quads := _description(snapshot, [node]))):
         raise RefusedError(HTTPStatus.NOT_FOUND, f"The knowledge base says nothing about <{iri}>.")
     if (chosen := negotiate(accept, [*GRAPH_FORMATS, HTML])) == HTML:
-        reply = html(snapshot, View("resource", resource(snapshot, node), snapshot.text(node, LAKB.runId)))
+        data = resource(snapshot, node) | {"rules": rules_using(snapshot, node)}
+        reply = html(snapshot, View("resource", data, snapshot.text(node, LAKB.runId)))
     else:
         reply = _rdf(quads, chosen)
     return replace(reply, seen=seen_in_resource(snapshot, node))
@@ -57,7 +60,9 @@ def _describe(snapshot: Snapshot, iri: str, accept: str) -> Reply:
 def describe_ontology(snapshot: Snapshot, call: Call) -> Reply:
     """The build's ontology, in the format that the `call` asks for."""
     if (chosen := negotiate(call.accept, [*GRAPH_FORMATS, HTML])) == HTML:
-        return html(snapshot, View("ontology", ontology(snapshot)))
+        with not_found_on_error():
+            data = ontology(snapshot, call.parameters.get("topic"), call.parameters.get("q", ""))
+        return html(snapshot, View("ontology", data))
     axioms = [node for node in snapshot.subjects(RDFS.subClassOf) if isinstance(node, BlankNode)]
     return _rdf(_description(snapshot, [NamedNode(LAKB.iri), *ontology_terms(snapshot), *axioms]), chosen)
 

@@ -15,9 +15,8 @@ def query(snapshot: Snapshot, name: str, run: str | None) -> Data:
     parameters = {"run": run} if "run" in example.parameters else {}
     return {
         "example": example.name,
-        "parameters": parameters,
-        "text": Sparql(example.text).bound(example.terms(parameters)),
-        "prefixes": PREFIXES,
+        "text": Sparql(example.text).bound(example.terms(parameters), for_editing=True),
+        "prefixes": {**PREFIXES, **snapshot.prefixes},
         "examples": list(snapshot.queries),
         "runs": list(snapshot.runs),
     }
