@@ -25,6 +25,7 @@ __all__ = [
     "NonConformingError",
     "RunsHeldError",
     "build",
+    "effect",
     "evaluate",
     "forget",
     "open",
@@ -210,6 +211,16 @@ def undo(entry: str, kb: Place | None = None) -> None:
     from lakb import recording
 
     recording.undo(open(kb), entry)
+
+
+def effect(kb: Place | None = None, *, run: str | None = None) -> list[dict[str, Any]]:
+    """Whether contact helped: an estimate for each design and outcome, or the reason for giving none.
+
+    Args:
+        kb: The knowledge base's folder.
+        run: Only this run. The default is all runs together.
+    """
+    return open(kb).effect(run)
 
 
 def forget(student: str, kb: Place | None = None, *, unseen: bool = False) -> None:

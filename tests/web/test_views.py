@@ -70,7 +70,7 @@ def test_every_template_renders_from_plain_data_alone(templates_used, demo_kb, s
     for run in {row["status"]: row["run"] for row in demo_kb.rows("runs")}.values():
         for view in RUN_VIEWS:
             get(f"/{view}", run=run)
-    for path in ("/", "/runs", "/query", "/ontology"):
+    for path in ("/", "/runs", "/effect", "/query", "/ontology"):
         get(path)
     get("/search", q=first["student"])
     get("/members", run=first["run"], by="rule", value="GoneQuiet")

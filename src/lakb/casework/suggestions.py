@@ -32,6 +32,8 @@ class Suggestion:
     """The IRI of each kind of action that is called for, with its most urgent priority."""
     tutor: str = NO_TUTOR
     """The name of the user whose caseload the student is in."""
+    won: bool | None = None
+    """The result of the student's draw in the run's lottery, if they have been in one."""
 
 
 def add_build(database: sqlite3.Connection, as_of: str, miners: Iterable[tuple[str, str]]) -> int:
@@ -73,7 +75,8 @@ def save_suggestions(
 def finish_build(database: sqlite3.Connection, current: int | None) -> None:
     """Mark the manifest's build as finished, and remove any that died before becoming current."""
     database.execute("UPDATE builds SET finished = 1 WHERE build = ?", [current])
-    database.execute("DELETE FROM suggestions WHERE build IN (SELECT build FROM builds WHERE NOT finished)")
+    for table in ("suggestions", "draws"):
+        database.execute(f"DELETE FROM {table} WHERE build IN (SELECT build FROM builds WHERE NOT finished)")
     database.execute("DELETE FROM builds WHERE NOT finished")
 
 
@@ -89,7 +92,8 @@ def read_suggestions(
         raise LakbError("casework.sqlite is older than the current build. Run `lakb build`.")
     of_run = "" if run is None else "AND run = :run"
     of_tutor = "" if tutor is None else "AND tutor IS nullif(:tutor, '')"
-    query = f"SELECT {_COLUMNS} FROM suggestions WHERE build = :build {of_run} {of_tutor} ORDER BY run, rank"
+    query = f"""SELECT {_COLUMNS}, won FROM suggestions LEFT JOIN draws USING (run, pseudonym)
+        WHERE suggestions.build = :build {of_run} {of_tutor} ORDER BY run, rank"""
     return list(map(_suggestion, database.execute(query, {"build": build, "run": run, "tutor": tutor})))
 
 
@@ -138,9 +142,11 @@ def last_days(database: sqlite3.Connection) -> dict[str, date]:
 
 
 def _suggestion(row: tuple) -> Suggestion:
-    run, pseudonym, rank, risk, recent_events, rules, actions, tutor = row
+    """From `_COLUMNS`, and `won` if that follows them."""
+    run, pseudonym, rank, risk, recent_events, rules, actions, tutor, *drawn = row
+    won = None if drawn in ([], [None]) else bool(drawn[0])
     return Suggestion(
-        run, pseudonym, rank, risk, recent_events, _decoded(rules), _decoded(actions), tutor or NO_TUTOR
+        run, pseudonym, rank, risk, recent_events, _decoded(rules), _decoded(actions), tutor or NO_TUTOR, won
     )
 
 

@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
+from lakb.casework import lottery
 from lakb.casework.contacts import NO_ANSWER, Contact
 from lakb.casework.suggestions import Suggestion
 from lakb.ontology import load_ontology
@@ -30,17 +31,25 @@ class Policy:
     """The places for a week: a share of a caseload's current students if below 1, else a number."""
     snooze_days: float
     retry_days: float
+    lottery: bool = False
+    """The results of draws decide the places at the cut-off."""
 
     @classmethod
     def of(cls, graph: Graph, manifest: Mapping[str, Any]) -> "Policy":
         """From a build's manifest, and the thresholds in its graph."""
         # A graph of format 1 lacks the newer threshold.
         terms = (LAKB.snoozeDays, LAKB.retryDays)
-        days = (
+        snooze, retry = (
             float((graph.one(term, RDF.value) or load_ontology().one(term, RDF.value)).value)
             for term in terms
         )
-        return cls(date.fromisoformat(manifest["as_of"]), manifest["capacity"], *days)
+        return cls(
+            date.fromisoformat(manifest["as_of"]),
+            manifest["capacity"],
+            snooze,
+            retry,
+            manifest.get("lottery", False),
+        )
 
     def is_snoozed(self, kind: str, priority: int, contacts: Iterable[Contact]) -> bool:
         """Whether a recent one of a student's contacts covers this action, which is no more urgent than then."""
@@ -80,6 +89,8 @@ class Worklist:
     """The status of each listed student by pseudonym, in the order of the ranking."""
     waiting: int
     """How many more have an open action, and no place."""
+    pools: tuple[lottery.Pool, ...] = field(default=(), kw_only=True)
+    """With the lottery on, the students at the cut-off whom the next build would draw."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +116,31 @@ def worklists(
         rankings[suggestion.run].append(suggestion)
     by_student = contacts_by_student(contacts)
     return {run: _run_worklist(ranking, by_student, policy) for run, ranking in rankings.items()}
+
+
+def drawn_worklists(
+    suggestions: Sequence[Suggestion],
+    contacts: Sequence[Contact],
+    policy: Policy,
+    results: Mapping[tuple[str, str], bool],
+    seed: int,
+) -> tuple[dict[str, RunWorklist], list[lottery.Draw]]:
+    """A build's worklists, and the new draws on which they rest. There are none unless the lottery is on.
+
+    Args:
+        suggestions: As for `worklists`.
+        contacts: As for `worklists`.
+        policy: As for `worklists`.
+        results: Whether each student in an earlier draw won, by run and pseudonym.
+        seed: The seed of the draws.
+    """
+    suggestions = lottery.with_results(suggestions, results)
+    lists = worklists(suggestions, contacts, policy)
+    draws = lottery.draw((pool for run in lists.values() for pool in run.pools), policy.as_of, seed)
+    if runs := {each.run for each in draws}:
+        again = (each for each in suggestions if each.run in runs)
+        lists |= worklists(lottery.with_results(again, lottery.results_of(draws)), contacts, policy)
+    return lists, draws
 
 
 def places(capacity: float, students: int) -> int:
@@ -137,7 +173,10 @@ def _run_worklist(
         for student in ranking
         if (status := caseloads[student.tutor].statuses.get(student.pseudonym))
     }
-    return RunWorklist(statuses, sum(caseload.waiting for caseload in caseloads.values()), caseloads)
+    pools = tuple(pool for caseload in caseloads.values() for pool in caseload.pools)
+    return RunWorklist(
+        statuses, sum(caseload.waiting for caseload in caseloads.values()), caseloads, pools=pools
+    )
 
 
 def _worklist(
@@ -145,23 +184,31 @@ def _worklist(
 ) -> Worklist:
     statuses, kept, retries, first, later = {}, [], [], [], []
     for student in ranking:
-        if HAND_OVER in student.actions:
-            continue
         theirs = contacts.get((student.run, student.pseudonym), ())
+        if HAND_OVER in student.actions or not (student.actions or theirs):
+            continue
         needs = {kind: priority for kind, priority in student.actions.items() if priority < NUDGE}
         unmet = [
             priority for kind, priority in needs.items() if not policy.is_snoozed(kind, priority, theirs)
         ]
         statuses[student.pseudonym] = DONE if not unmet else PARTLY_DONE if len(unmet) < len(needs) else TO_DO
         if policy.keeps_place(theirs):
-            kept.append(student.pseudonym)
+            kept.append(student)
         elif unmet and policy.awaits_second_try(theirs):
-            retries.append(student.pseudonym)
+            retries.append(student)
         elif unmet and min(unmet) == min(needs.values()):
-            first.append(student.pseudonym)
+            first.append(student)
         elif unmet:
             # Their rank rests on a need that has been met, so they wait behind the others.
-            later.append(student.pseudonym)
-    queue, free = retries + first + later, max(places(policy.capacity, len(ranking)) - len(kept), 0)
-    listed = {*kept, *queue[:free]}
-    return Worklist({who: status for who, status in statuses.items() if who in listed}, len(queue[free:]))
+            later.append(student)
+    capacity, pool = places(policy.capacity, len(ranking)), None
+    free = max(capacity - len(kept), 0)
+    if policy.lottery:
+        spared = {student.pseudonym for student in ranking[: math.ceil(capacity * lottery.SPARED_SHARE)]}
+        contacted = {student.pseudonym for student in first if (student.run, student.pseudonym) in contacts}
+        first = lottery.in_order(first, spared, contacted)
+        pool = lottery.pool_at(first, free - len(retries), spared | contacted)
+    queue = retries + first + later
+    listed = {student.pseudonym for student in kept + queue[:free]}
+    statuses = {who: status for who, status in statuses.items() if who in listed}
+    return Worklist(statuses, len(queue[free:]), pools=(pool,) if pool else ())

@@ -23,6 +23,7 @@ COMMANDS = (
     "forget",
     "validate",
     "evaluate",
+    "effect",
     "export",
     "report",
     "serve",

@@ -1,6 +1,6 @@
 """A seeded, synthetic institution, with a known structure for each miner to recover."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from lakb.demo import activity, course, forum, marks
+from lakb.demo.outreach import Outreach, outreach, visit_events
 from lakb.demo.students import FACTORS, STYLES, caseloads, cohort, people, staff
 from lakb.errors import LakbError
 from lakb.records import SCHEMA, TIME, Records, Run, cut
+from lakb.records.tables import conform
 from lakb.settings import Settings
 
 MOST_STUDENTS = 50_000
@@ -32,9 +34,12 @@ class Demo:
     records: Records
     truth: pl.DataFrame
     """A row for each student's enrolment: `run`, `person`, the run's kind of `forum`, the columns in
-    `PLANTED`, and the eventual `grade` and `outcome`, also in live runs."""
+    `PLANTED`, whether a contact `brought_back` the student, and the eventual `grade` and `outcome`,
+    also in live runs."""
     as_of: date = course.AS_OF
     timezone: str = course.TIMEZONE
+    outreach: tuple[Outreach, ...] = ()
+    """The worklists and contacts of each finished run, which `lakb demo` puts into casework."""
 
     @property
     def settings(self) -> Settings:
@@ -74,7 +79,7 @@ def generate(
     intake = stride * (courses - 1) + students
     everyone = people(intake * terms, rng)
 
-    runs, truths = [], []
+    runs, truths, past = [], [], []
     for number in range(courses):
         repeating = everyone.clear()
         for term in range(terms):
@@ -83,13 +88,25 @@ def generate(
             enrolled = pl.concat([repeating, newcomers])
             taught = cohort(enrolled, plan, rng).with_columns(tutor=caseloads(number, students))
             records, results = _simulate(plan, taught, rng)
+            visits = {}
+            if term < terms - 1:
+                # A generator of its own leaves everything else as it would be without contacts.
+                past.append(
+                    outreach(plan, taught, records.events, np.random.default_rng([seed, number, term]))
+                )
+                visits = past[-1].visits
+                events = pl.concat([records.events, conform("events", visit_events(plan, visits))])
+                records = replace(records, events=events.sort("time", maintain_order=True))
+            results = results.with_columns(brought_back=pl.col("person").is_in(list(visits)))
             runs.append(records if future else _so_far(records))
             labelled = results.with_columns(run=pl.lit(plan.run), forum=pl.lit(plan.forum))
-            truths.append(labelled.select("run", "person", "forum", *PLANTED, "grade", "outcome"))
+            truths.append(
+                labelled.select("run", "person", "forum", *PLANTED, "brought_back", "grade", "outcome")
+            )
             failed = enrolled.filter(results["outcome"].is_in(["fail", "withdrawn"]))
             repeating = failed.head(int(students * REPEATING)).with_columns(pl.col("prior_attempts") + 1)
     tables = {table: pl.concat(getattr(run, table) for run in runs) for table in SCHEMA}
-    return Demo(Records(**tables), pl.concat(truths))
+    return Demo(Records(**tables), pl.concat(truths), outreach=tuple(past))
 
 
 def _simulate(

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from lakb.demo import generate
+from lakb.demo.history import add_history
 from lakb.errors import LakbError
 from lakb.kb.folder import Folder
 from lakb.keys import key_of
@@ -28,7 +29,9 @@ def prepare(folder: Folder, output: Path, seed: int, students: int) -> Request:
     demo = generate(seed, students)
     demo.write(output)
     mark.write_text(_hash(output), encoding="ascii")
-    return request_for(folder, output, demo.as_of, None, {"timezone": demo.timezone})
+    request = request_for(folder, output, demo.as_of, None, {"timezone": demo.timezone})
+    add_history(folder, demo.outreach)
+    return request
 
 
 def _hash(folder: Path) -> str:

@@ -14,9 +14,10 @@ from pyoxigraph import Literal, Quad, Store
 
 from lakb.casework import ranking
 from lakb.casework.contacts import Contact
+from lakb.casework.lottery import Draw
 from lakb.casework.suggestions import Suggestion
 from lakb.casework.triples import describe_contacts, describe_ranks, describe_snoozes, describe_worklists
-from lakb.casework.worklist import Policy, listed_in, worklists
+from lakb.casework.worklist import Policy, drawn_worklists, listed_in, worklists
 from lakb.errors import NonConformingError
 from lakb.kb.loading import fill
 from lakb.kb.names import Iris
@@ -49,6 +50,7 @@ class Ranked:
     suggestions: list[Suggestion]
     listed: set[tuple[str, str]]
     miners: set[tuple[str, str]]
+    draws: list[Draw]
 
 
 class Assembler:
@@ -82,18 +84,26 @@ class Assembler:
         save_knowledge(build, self.knowledge, self.thresholds)
 
     def derive(
-        self, build: Path, contacts: Sequence[Contact], manifest: Mapping[str, Any], scratch: Path
+        self,
+        build: Path,
+        contacts: Sequence[Contact],
+        won: Mapping[tuple[str, str], bool],
+        manifest: Mapping[str, Any],
+        scratch: Path,
     ) -> Ranked:
-        """Write what the rules derive, with the rankings and the worklists as they now stand."""
+        """Write what the rules derive, and the rankings and worklists. `won` has the results of earlier draws."""
         if not any(self.ontology.file_of(rule.shape) or rule.reads_anything for rule in self.rules):
-            return self._derive(build, contacts, manifest, scratch, nullcontext)
-        call = partial(_derive_apart, self.knowledge, self.thresholds, build, contacts, manifest, scratch)
+            return self._derive(build, contacts, won, manifest, scratch, nullcontext)
+        call = partial(
+            _derive_apart, self.knowledge, self.thresholds, build, contacts, won, manifest, scratch
+        )
         return with_limits(call, _size(everything(build, GIVEN)), scratch)
 
     def _derive(
         self,
         build: Path,
         contacts: Sequence[Contact],
+        won: Mapping[tuple[str, str], bool],
         manifest: Mapping[str, Any],
         scratch: Path,
         guard: Guard,
@@ -120,7 +130,7 @@ class Assembler:
             derived.append(apply(store, self.rules))
 
         suggestions = ranking.suggestions_in(store)
-        lists = worklists(suggestions, contacts, policy)
+        lists, draws = drawn_worklists(suggestions, contacts, policy, won, manifest.get("seed", 0))
         snoozes = describe_snoozes(Graph(store), contacts, iris, policy)
         casework = frame_of([*describe_ranks(suggestions, iris), *describe_worklists(lists, iris), *snoozes])
         pl.concat([*derived, casework], how="diagonal").write_parquet(build / "derived.parquet")
@@ -132,7 +142,7 @@ class Assembler:
             *describe_worklists(worklists(shareable, (), policy), iris),
         ]
         frame_of(places).write_parquet(build / "shareable-ranks.parquet")
-        return Ranked(suggestions, listed_in(lists), ranking.miners_in(store))
+        return Ranked(suggestions, listed_in(lists), ranking.miners_in(store), draws)
 
     def validate(self, build: Path, scratch: Path) -> list[str]:
         """Raise unless the graph conforms. Gives the notes on the user's files, and the shapes' warnings."""

@@ -21,6 +21,7 @@ from lakb.mining import load_miners
 from lakb.ontology import Knowledge, read_knowledge
 from lakb.ontology.terms import LAKB
 from lakb.pipeline.assembly import Assembler
+from lakb.pipeline.effects import effect_facts
 from lakb.pipeline.executor import Workers
 from lakb.pipeline.facts import FactsFile
 from lakb.pipeline.finish import Progress, finish
@@ -107,11 +108,14 @@ def build_folder(
 
         def assemble() -> list[str]:
             progress("writing triples")
-            facts.write(folder.next_build() / "facts.parquet", holds.reasons, holds.facts())
+            effects = effect_facts(folder, institution, names, contacts, holds.reasons)
+            facts.write(folder.next_build() / "facts.parquet", holds.reasons, [*holds.facts(), effects])
             manifest = {
                 "as_of": request.as_of.isoformat(),
                 "inputs": None if failure or holds.error() else inputs,
-                **settings.model_dump(include={"base_iri", "minimum_group", "capacity", "timezone"}),
+                **settings.model_dump(
+                    include={"base_iri", "minimum_group", "capacity", "timezone", "lottery", "seed"}
+                ),
             }
             return finish(folder, assembler, manifest, contacts, progress, dropping=bool(dropped))
 

@@ -10,6 +10,7 @@ from pyoxigraph import Store
 from lakb.casework.contacts import Contact, contacts_key
 from lakb.casework.database import Casework
 from lakb.casework.erasure import Erasures
+from lakb.casework.lottery import read_results, save_draws
 from lakb.casework.suggestions import add_build, finish_build, save_suggestions
 from lakb.kb.folder import Folder
 from lakb.kb.loading import count_triples, fill
@@ -42,7 +43,10 @@ def finish(
         dropping: The current build has data that must go, so it is not kept for its readers.
     """
     current, erased = folder.manifest(), len(Erasures.of(folder).tokens)
-    build = folder.next_build()
+    build, casework = folder.next_build(), Casework(folder.casework)
+    with casework.writing() as database:
+        finish_build(database, current.get("history"))
+        won = read_results(database) if manifest.get("lottery") else {}
 
     progress("inferring")
     assembler.infer(build, contacts, manifest)
@@ -52,7 +56,7 @@ def finish(
     with ThreadPoolExecutor(1) as loader:
         progress("applying rules")
         steps = [loader.submit(fill, store, everything(build, GIVEN), folder.scratch)]
-        ranked = assembler.derive(build, contacts, manifest, folder.scratch)
+        ranked = assembler.derive(build, contacts, won, manifest, folder.scratch)
 
         progress("validating and loading")
         steps.append(loader.submit(fill, store, everything(build, ["derived"]), folder.scratch))
@@ -66,11 +70,10 @@ def finish(
     del store
 
     progress("switching")
-    casework = Casework(folder.casework)
     with casework.writing() as database:
-        finish_build(database, current.get("history"))
         history = current["history"] if revising else add_build(database, manifest["as_of"], ranked.miners)
         save_suggestions(database, history, ranked.suggestions, ranked.listed)
+        save_draws(database, history, ranked.draws)
     state = {"build": current["build"] + 1, "history": history, "triples": triples, "erased": erased}
     keep_previous = current.get("erased", 0) == erased and not dropping
     folder.switch({**manifest, **state, "contacts": contacts_key(contacts)}, keep_previous)

@@ -44,7 +44,7 @@ def try_rules(folder: Folder, settings: Settings) -> DryRun:
         scratch_build.mkdir()
         shutil.copyfile(current / "facts.parquet", scratch_build / "facts.parquet")
         assembler.infer(scratch_build, contacts, manifest)
-        assembler.derive(scratch_build, contacts, manifest, folder.scratch)
+        assembler.derive(scratch_build, contacts, {}, manifest, folder.scratch)
         warnings = assembler.validate(scratch_build, folder.scratch)
         graph = open_snapshot(folder, casework)
         before, after = _matches(current, graph, graph), _matches(scratch_build, graph, assembler.ontology)

@@ -99,6 +99,21 @@ class KnowledgeBase:
 
         return changes(self.now(), run, since).rows
 
+    def effect(self, run: str | None = None) -> list[dict[str, Any]]:
+        """Whether contact helped, as `lakb effect --format json` gives it. Its notes come as warnings.
+
+        Args:
+            run: Only this run. The default is all runs together.
+        """
+        import warnings
+
+        from lakb.queries.effect import effect_report
+
+        report = effect_report(self.now(), run)
+        for note in report.notes:
+            warnings.warn(note, stacklevel=2)
+        return report.effects
+
     def validate(self, shapes: Sequence[str | os.PathLike[str]] = ()) -> Report:
         """Check the build's graph against its shapes.
 

@@ -46,6 +46,8 @@ class Settings(Section):
     """Your own Turtle and `.rq` files, or folders of them."""
     capacity: float = Field(0.1, gt=0)
     """The length of a run's worklist: a share of its current students if below 1, else a number of them."""
+    lottery: bool = False
+    """Draw lots for the places at each worklist's cut-off, so that `lakb effect` can show cause."""
     thresholds: dict[str, float] = {}
     """New values for the thresholds that rules use, by name."""
     workers: int | None = Field(None, ge=1, le=256)

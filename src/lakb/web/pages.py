@@ -13,6 +13,7 @@ from lakb.web.rendering import render_page
 from lakb.web.replies import HTML, JSON, Reply, negotiate
 from lakb.web.routing import not_found_on_error, run_in
 from lakb.web.views import RUN_VIEW_TABLE, RUN_VIEWS, View, run_view
+from lakb.web.views.effect import effect
 from lakb.web.views.members import members
 from lakb.web.views.overview import overview
 from lakb.web.views.query import query
@@ -30,6 +31,7 @@ class Viewer:
 
     name: str | None
     is_analyst: bool
+    is_lead: bool
     run_views: dict[str, str]
     """The title of each view that they may open in the page's run."""
 
@@ -75,6 +77,11 @@ def search_page(snapshot: Snapshot, call: Call) -> Reply:
     return html(snapshot, View("search", search(snapshot, call.parameters.get("q", "").strip(), call.page)))
 
 
+def effect_page(snapshot: Snapshot, call: Call) -> Reply:
+    run = run_in(snapshot, call) if call.parameters.get("run") else None
+    return html(snapshot, View("effect", effect(snapshot, run, call.page), run))
+
+
 def query_page(snapshot: Snapshot, call: Call) -> Reply:
     run = run_in(snapshot, call) if call.parameters.get("run") else None
     with not_found_on_error():
@@ -106,7 +113,12 @@ def html(snapshot: Snapshot, view: View) -> Reply:
         for name, title in RUN_VIEWS.items()
         if snapshot.allows(RUN_VIEW_TABLE[name].role, view.run)
     }
-    viewer = Viewer(snapshot.user.name if snapshot.user else None, snapshot.allows(Role.ANALYST), tabs)
+    viewer = Viewer(
+        snapshot.user.name if snapshot.user else None,
+        snapshot.allows(Role.ANALYST),
+        snapshot.allows(Role.LEAD),
+        tabs,
+    )
     shown = replace(view, data=view.data | {"viewer": viewer})
     page = render_page(shown, snapshot.manifest["as_of"], pseudonymous=snapshot.casework is None)
     return Reply(page.encode(), HTML)

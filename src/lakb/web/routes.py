@@ -17,6 +17,7 @@ ROUTES = [
     *(Route(f"/{name}", partial(pages.run_page, name), view.role) for name, view in RUN_VIEW_TABLE.items()),
     Route("/members", pages.members_page, Role.TUTOR),
     Route("/pathways.gexf", pages.pathways_graph, Role.LEAD),
+    Route("/effect", pages.effect_page, Role.LEAD),
     Route("/query", pages.query_page, Role.ANALYST),
     Route("/sparql", protocol.sparql, Role.ANALYST, ("GET", "POST"), is_query=True),
     Route("/queries", protocol.list_queries, Role.TUTOR),

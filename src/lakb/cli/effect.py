@@ -1,0 +1,45 @@
+"""`lakb effect`."""
+
+from pathlib import Path
+
+import click
+
+from lakb.cli import options
+from lakb.cli.output import note, say, say_json, wrapped
+
+
+@click.command("effect")
+@options.run
+@options.formats("table", "json")
+@options.kb
+def command(run: str | None, form: str, kb: Path | None) -> None:
+    """Show whether contact helped."""
+    import lakb
+    from lakb.queries.effect import DESIGNS, LIMITS, OUTCOMES, UNITS, effect_report, interval, uptake_text
+
+    report = effect_report(lakb.open(kb).now(), run)
+    note(*report.notes)
+    uptake = wrapped("", uptake_text(report.uptake)) if report.uptake else []
+    if form == "json":
+        note(*uptake)
+        say_json(report.effects)
+        return
+    lines = uptake
+    for design, title in DESIGNS.items():
+        if effects := [effect for effect in report.effects if effect["design"] == design]:
+            lines += ["", *wrapped("", f"{title}. {LIMITS[design]}")]
+        for effect in effects:
+            figure = interval(effect["estimate"], effect["low"], effect["high"])
+            sides = f"{effect['contacted']:,} compared with {effect['compared']:,}"
+            if effect["action"]:
+                lines += wrapped("    ", f"For '{effect['action']}': {figure}, from {sides}.")
+            else:
+                lines += [
+                    "",
+                    f"  {OUTCOMES[effect['outcome']]}: {figure + ', from ' if figure else ''}{sides}.",
+                ]
+                lines += wrapped("    ", effect["verdict"])
+    if any(effect["estimate"] is not None for effect in report.effects):
+        lines += ["", *wrapped("", UNITS)]
+    if lines:
+        say(*lines)
