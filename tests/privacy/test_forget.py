@@ -10,6 +10,7 @@ from classroom import ABSENT, QUIET, STEADY, day, rebuild
 from privacy_search import traces
 
 import lakb
+from lakb.casework.access import Seen
 from lakb.privacy.audit import audit, note_command
 from lakb.queries.access import seen_of_many, seen_of_student
 from lakb.web.report import report
@@ -175,3 +176,11 @@ def test_a_run_is_dropped_only_once_a_retention_is_set_and_has_passed(tmp_path):
         assert list(rebuild(kb.folder.path, as_of=day(night)).now().runs) == ["R1"]
         assert traces(kb.folder.path, *needles) == []
     assert [row["student"] for row in kb.rows("log")] == [QUIET]
+
+
+def test_retention_reaches_a_run_that_is_only_on_the_access_trail(kb):
+    note_command(kb, [Seen("profile", run, "0" * 20) for run in ("gone long ago", "R1")])
+    with kb.casework.writing() as database:
+        database.execute("UPDATE access SET at = '2020-01-01T00:00:00+00:00'")
+    rebuild(kb.folder.path, retention_days=10)
+    assert [row["run"] for row in audit(kb)] == ["R1"]

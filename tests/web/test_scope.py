@@ -1,5 +1,6 @@
 """What each role can reach. The routes come from the server's own table, so a new one is walked too."""
 
+import random
 import re
 import shutil
 from collections import Counter
@@ -72,10 +73,21 @@ def members(demo_kb):
 
 @pytest.fixture(scope="module")
 def build(demo_kb, members, tmp_path_factory):
-    """The demo in memory, where everyone has a name and a contact."""
+    """The demo in memory, where everyone has a name and a contact, and a title and some reasons name a student."""
     demo, store = demo_kb.now(), Store()
     store.extend(demo.store)
     store.extend(Quad(each.node, LAKB.name, Literal(each.name)) for each in members)
+    seen = {each.id for each in own(members, TUTOR)} | {each.id for each in members if each.run == HIST}
+    other = next(each for each in members if each.run == STAT and each.tutor and each.id not in seen)
+    store.update(
+        f"""INSERT {{ ?run lakb:rareName "Extension for {other.id}" . <{demo.iris.within(STAT)}assessment/x>
+            a lakb:Assessment ; lakb:inRun ?run ; lakb:title "Extension for {other.id}" }}
+        WHERE {{ ?run lakb:runId "{STAT}" }} ;
+        DELETE {{ ?action lakb:reason ?reason }} INSERT {{ ?action lakb:reason "Pair with {other.id}." }}
+        WHERE {{ ?action lakb:rule lakb:GoneQuiet ; lakb:about/lakb:inRun/lakb:runId "{STAT}" ;
+            lakb:reason ?reason }}""",
+        prefixes=PREFIXES,
+    )
     casework = Casework(shutil.copy(demo_kb.folder.casework, tmp_path_factory.mktemp("scope") / "casework"))
     day = demo_kb.rows("runs")[0]["start"]
     with casework.writing() as database:
@@ -111,7 +123,10 @@ def requests_for(route, build, insider, outsiders):
             for values in asked:
                 yield {"path_parameters": {"name": name}, "query_string": urlencode(values).encode()}
     elif route.path == "/ontology/{term}":
-        yield from ({"path_parameters": {"term": term}} for term in ("Enrolment", "StudentRole", "HighRisk"))
+        yield from (
+            {"path_parameters": {"term": term}}
+            for term in ("Assessment", "Enrolment", "StudentRole", "HighRisk")
+        )
     elif route.path in ("/id/{path:path}", "/resource"):
         for each in (insider, *outsiders):
             iris = [each.node.value, build.iris.person(each.pseudonym), build.iris.run(each.run)]
@@ -270,6 +285,28 @@ def test_no_form_of_pattern_reaches_a_hidden_node(pattern, expected):
             scoped.query(query, prefixes=PREFIXES)
     else:
         assert " ".join(row[0].value for row in scoped.query(query, prefixes=PREFIXES)) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_on_any_graph_a_scoped_query_answers_as_on_a_copy_of_what_is_visible(seed):
+    chance = random.Random(seed)
+    nodes, links = [NamedNode(f"urn:n{n}") for n in range(6)], [NamedNode("urn:a"), NamedNode("urn:b")]
+    hidden = set(chance.sample(nodes, 2))
+    quads = [Quad(chance.choice(nodes), chance.choice(links), chance.choice(nodes)) for _ in range(25)]
+    whole, copy = Store(), Store()
+    whole.extend(quads)
+    copy.extend(quad for quad in quads if hidden.isdisjoint((quad.subject, quad.object)))
+    scoped = ScopedStore(
+        whole, lambda iri: NamedNode(iri) not in hidden, lambda term: None, lambda action, reason: reason
+    )
+    forms = ["%s .", "OPTIONAL { %s }", "MINUS { %s }", "FILTER NOT EXISTS { %s }", "{ SELECT ?x { %s } }"]
+    for _ in range(10):
+        patterns = [
+            form % f"?x {chance.choice([':a', ':b', ':a/:b', ':b/:a/:a'])} ?{chance.choice('yz')} ; :b ?w"
+            for form in ["%s .", *chance.choices(forms, k=2)]
+        ]
+        query = f"PREFIX : <urn:> SELECT ?x ?y ?z ?w {{ {' '.join(patterns)} }}"
+        assert Counter(map(tuple, scoped.query(query))) == Counter(map(tuple, copy.query(query))), query
 
 
 def test_a_tutor_can_neither_log_nor_undo_a_contact_with_anothers_student(build, members):

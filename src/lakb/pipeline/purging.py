@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Collection, Mapping
 from datetime import date, timedelta
 
+from lakb.casework.access import last_accesses
 from lakb.casework.database import Casework
 from lakb.casework.erasure import Erasures
 from lakb.casework.suggestions import last_days
@@ -31,15 +32,18 @@ def expired_runs(
     if days is None:
         return set()
     with casework.reading() as database:
-        used = last_days(database)
+        used, seen = last_days(database), last_accesses(database)
     limit = min(as_of, date.today()) - timedelta(days)
-    return {run for run, end in (used | dict(ends)).items() if end and max(end, used.get(run, end)) < limit}
+    # A look at a run does not put off its removal.
+    return {
+        run for run, end in (seen | used | dict(ends)).items() if end and max(end, used.get(run, end)) < limit
+    }
 
 
 def purge_runs(casework: Casework, catalogue: Catalogue, runs: Collection[str]) -> None:
     """A file that holds one of the runs leaves the cache, and so is read again in each build."""
     with casework.reading() as database:
-        stored = last_days(database).keys() & set(runs)
+        stored = (last_days(database) | last_accesses(database)).keys() & set(runs)
     if stored:
         casework.delete("run", stored.__contains__)
     for group in catalogue.groups:

@@ -14,6 +14,7 @@ from lakb.kb.names import ENROLMENT, PERSON, pseudonym_in, segment
 from lakb.ontology.graph import Term
 from lakb.ontology.terms import ATTR, LAKB, SKOS
 from lakb.queries.library import named_queries
+from lakb.queries.mentions import names_others
 from lakb.queries.scoped_store import ScopedStore
 from lakb.queries.snapshot import Snapshot
 from lakb.text import counted, user_name, xml_safe
@@ -49,7 +50,7 @@ class Scope:
             return found["person"] in self._pseudonyms
         if (run := self._runs_by_segment.get(found["run"])) is None:
             return False
-        return found["student"] is None or self.covers(run, found["student"])
+        return self.covers(run, found["student"]) if found["student"] else iri not in self._made_for_others
 
     def subjects_of(self, term: NamedNode) -> list[NamedNode] | None:
         """The visible nodes that may have the property `term`, if it is one that only runs or people have."""
@@ -61,15 +62,32 @@ class Scope:
         return self._enrolments if term in _OF_ENROLMENTS else None
 
     def shown_reason(self, action: Term, reason: Term) -> Term:
-        """An `action`'s `reason` or, if that names a hidden run of its student, only its rule's definition."""
-        build = self.build
-        person = build.one(build.one(action, LAKB.about) or action, LAKB.person)
+        """An `action`'s `reason` or, if that names a hidden run or student, only its rule's definition."""
+        build, text = self.build, reason.value
+        subject = build.one(action, LAKB.about) or action
+        person, place = build.one(subject, LAKB.person), self._place.match(subject.value)
         enrolments = build.subjects(LAKB.person, person) if person else []
-        runs = (_run_of(build, each) for each in enrolments if not self.is_visible(each.value))
-        if not any(re.search(rf"(?<!\w){re.escape(run)}(?!\w)", reason.value) for run in runs):
+        hidden_runs = (_run_of(build, each) for each in enrolments if not self.is_visible(each.value))
+        names_run = any(re.search(rf"(?<!\w){re.escape(run)}(?!\w)", text) for run in hidden_runs)
+        run = self._runs_by_segment.get(place["run"], "") if place else ""
+        if not (names_run or (run in self.caseloads and names_others(build, run, text, self.caseloads[run]))):
             return reason
         rule = build.one(action, LAKB.rule)
-        return (rule and build.one(rule, SKOS.definition)) or Literal("It rests on another of their runs.")
+        return (rule and build.one(rule, SKOS.definition)) or Literal(
+            "It rests on records that you may not see."
+        )
+
+    @cached_property
+    def _made_for_others(self) -> set[str]:
+        """The resources and assessments that few have used, and whose titles name someone else's student."""
+        build = self.build
+        return {
+            node.value
+            for run, own in self.caseloads.items()
+            for title in build.objects(build.runs[run], LAKB.rareName)
+            if names_others(build, run, title.value, own)
+            for node in build.subjects(LAKB.title, title)
+        }
 
     @cached_property
     def _place(self) -> re.Pattern[str]:

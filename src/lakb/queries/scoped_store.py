@@ -28,7 +28,7 @@ class ScopedStore:
         is_visible: Whether the node with an IRI may be seen.
         subjects_of: Every visible subject that may have a property, or None where that is not known. It saves
             reading a whole institution's statements to find one class's.
-        shown_reason: Given an action and its `lakb:reason`, what is shown as that. A reason may quote a hidden run.
+        shown_reason: Given an action and its `lakb:reason`, what is shown as that. A reason may quote hidden nodes.
     """
 
     def __init__(
@@ -47,6 +47,9 @@ class ScopedStore:
         known = self._subjects_of(predicate) if subject is None and value is None else None
         for each in [subject] if known is None else known:
             for quad in self._store.quads_for_pattern(each, predicate, value):
+                # The rare names are there for exports to withhold, since they may be students'.
+                if quad.predicate == LAKB.rareName:
+                    continue
                 if (each or self._shows(quad.subject)) and self._shows(quad.object):
                     is_reason = quad.predicate == LAKB.reason
                     yield self._with_shown_reason(quad) if is_reason else quad

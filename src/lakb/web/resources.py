@@ -45,8 +45,9 @@ def _describe(snapshot: Snapshot, iri: str, accept: str) -> Reply:
         node = NamedNode(iri)
     except ValueError:
         raise RefusedError(HTTPStatus.NOT_FOUND, f"{iri!r} is not an IRI.") from None
-    # What an institution's own Turtle says in another namespace could be about anyone.
-    is_open = node in LAKB or iri.startswith(snapshot.iris.base) or snapshot.allows(Role.ANALYST)
+    # Any other node is the institution's, such as a source file or a statement in its own Turtle, and may name anyone.
+    places = (LAKB.iri, f"{snapshot.iris.base}run/", snapshot.iris.person(""))
+    is_open = iri.startswith(places) or snapshot.allows(Role.ANALYST)
     if not (is_open and (quads := _description(snapshot, [node]))):
         raise RefusedError(HTTPStatus.NOT_FOUND, f"The knowledge base says nothing about <{iri}>.")
     if (chosen := negotiate(accept, [*GRAPH_FORMATS, HTML])) == HTML:
