@@ -91,6 +91,9 @@ MIGRATIONS = [
     );
     CREATE INDEX access_to_student ON access (pseudonym);
     """,
+    """
+    CREATE INDEX listed_students ON suggestions (run, pseudonym, build) WHERE listed;
+    """,
 ]
 """Each takes the schema to the next version, which SQLite keeps as `user_version`. Never edit a released one."""
 
