@@ -6,9 +6,9 @@ contact at once run instead on a small store in memory: the part of the graph th
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store
@@ -18,7 +18,7 @@ from lakb.casework.suggestions import NO_TUTOR, Suggestion, read_suggestions
 from lakb.casework.triples import describe_contacts, describe_snoozes, describe_worklists
 from lakb.casework.worklist import Policy, RunWorklist, listed_in, worklists
 from lakb.errors import LakbError
-from lakb.kb.names import pseudonym_in
+from lakb.kb.names import PSEUDONYM_LENGTH, pseudonym_in
 from lakb.ontology.graph import Graph
 from lakb.ontology.terms import LAKB, PREFIXES, RDF, RDFS
 from lakb.queries.build_cache import once_per_build
@@ -95,10 +95,12 @@ def is_live(query: Query) -> bool:
 @once_per_build
 def caseloads_of(snapshot: Snapshot, tutor: str) -> dict[str, list[str]]:
     """The pseudonyms of a tutor's students by run, with those who have left and those of finished runs."""
-    caseloads = defaultdict(list)
-    for enrolment in snapshot.subjects(LAKB.tutor, Literal(tutor)):
-        run = snapshot.one(snapshot.one(enrolment, LAKB.inRun), LAKB.runId).value
-        caseloads[run].append(pseudonym_in(enrolment.value))
+    caseloads = {}
+    enrolments = snapshot.subjects(LAKB.tutor, Literal(tutor))
+    # The IRIs of a run's enrolments differ only in their pseudonyms, so the run is looked up once.
+    for _, (first, *rest) in groupby(enrolments, key=lambda node: node.value[:-PSEUDONYM_LENGTH]):
+        run = snapshot.one(snapshot.one(first, LAKB.inRun), LAKB.runId).value
+        caseloads[run] = [pseudonym_in(node.value) for node in (first, *rest)]
     return dict(sorted(caseloads.items()))
 
 

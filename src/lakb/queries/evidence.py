@@ -167,11 +167,9 @@ class Explainer:
         return [self.asserted_in(run).get(predicate, run)] if run else []
 
     def _asserted_in(self, run: NamedNode) -> dict[Term, Term]:
-        minings = [
-            node
-            for node in self.graph.subjects(RDF.type, LAKB.MinerRun)
-            if node.value.startswith(run.value + "/")
-        ]
+        query = f"SELECT ?m {{ ?m {LAKB.inRun} {run} ; a {LAKB.MinerRun} }} ORDER BY ?m"
+        rows: Any = self.graph.store.query(query)
+        minings = [node for (node,) in rows]
         return {term: node for node in minings for term in self.graph.objects(node, LAKB.asserts)}
 
     def _origin(self, node: NamedNode) -> dict[str, Any]:

@@ -104,13 +104,17 @@ def _enrolment(graph: Snapshot, casework: Graph, node: NamedNode) -> dict[str, A
         ],
         "sections": _sections(graph, node),
         "log": log_of(graph, casework, node),
-        "failed_miners": [
-            graph.text(mining, LAKB.miner)
-            for mining in graph.subjects(LAKB.failedBecause)
-            if graph.one(mining, LAKB.inRun) == run
-        ],
+        "failed_miners": failed_miners(graph, run),
         "trend": _trend(graph, value(run, "runId"), node),
     }
+
+
+def failed_miners(graph: Snapshot, run: NamedNode) -> list[str]:
+    """The names of the miners that failed on the `run`."""
+    failures = (
+        mining for mining in graph.subjects(LAKB.failedBecause) if graph.one(mining, LAKB.inRun) == run
+    )
+    return [graph.one(mining, LAKB.miner).value for mining in failures]
 
 
 def _reason(graph: Snapshot, action: NamedNode, enrolment: NamedNode) -> str:

@@ -69,6 +69,18 @@ def figure(value: Any, largest: float | None = None) -> str:
     return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
+def _spark_path(values: Sequence[int], top: int, weeks: int, width: float) -> str:
+    """The bars of a sparkline 120 wide and 34 high, each taking the share `width` of its week.
+
+    A list has a sparkline for every student, and a template would take ten times as long to work them out.
+    """
+    step = 120 / weeks
+    return "".join(
+        f"M{step * (week + (1 - width) / 2):.1f} 33v-{32 * value / top:.1f}h{step * width:.1f}V33z"
+        for week, value in enumerate(values)
+    )
+
+
 def _table_columns(
     rows: Sequence[Mapping[str, Any]], keys: Iterable[str], drawn: Collection[str]
 ) -> dict[str, float | None]:
@@ -104,6 +116,7 @@ def _environment() -> Environment:
     }
     environment.globals |= {
         "charts": charts,
+        "spark_path": _spark_path,
         "table_columns": _table_columns,
         "RUN_VIEWS": RUN_VIEWS,
         "PRIORITIES": PRIORITIES,

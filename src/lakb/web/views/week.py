@@ -16,6 +16,7 @@ from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB
 from lakb.queries.build_cache import once_per_build
 from lakb.queries.changes import changes_if_any
+from lakb.queries.profile import failed_miners
 from lakb.queries.scope import UserSnapshot
 from lakb.queries.snapshot import Snapshot
 from lakb.queries.worklist import WELCOME_BACK, Caseload, WorklistCounts, WorklistReader, live_caseloads
@@ -23,7 +24,7 @@ from lakb.recording import may_undo
 from lakb.text import user_name
 from lakb.web.links import enrolment_anchor
 from lakb.web.views.rows import Data, Page, Row, paginate, weekly_counts
-from lakb.web.views.runs import miner_statuses, run_summary
+from lakb.web.views.runs import run_summary
 
 RUNS_ON_A_PAGE = 20
 MAX_RUNS_WITHOUT_TUTOR = 5
@@ -145,7 +146,7 @@ def _own_and_others(snapshot: Snapshot) -> tuple[list[Caseload], dict[str, set[s
 @once_per_build
 def _warnings(snapshot: Snapshot, run: str) -> list[str]:
     """Why the `run`'s list may be out of date or incomplete."""
-    failed = [name for name, miner in miner_statuses(snapshot, run).items() if miner.status == "failed"]
+    failed = failed_miners(snapshot, snapshot.run(run))
     stale = _summary(snapshot, run).stale
     return [
         *([stale] if stale else []),
