@@ -61,7 +61,7 @@ def pages(kb, server, options):
     students = random.Random(0).sample(listed, min(len(listed), 50))
     groups = {
         "profile (on a worklist)": [address("student", id=student) for student in students],
-        "overview": ["/"] * 7,
+        "overview": [address("overview")] * 7,
         **{f"{view} of {run}": [address(view, run=run)] * 7 for view in RUN_VIEWS},
     }
     print(f"{'page':32}{'first ms':>10}{'median ms':>11}{'slowest ms':>12}{'CPU ms':>8}")
