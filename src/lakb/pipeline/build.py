@@ -100,7 +100,9 @@ def build_folder(
             mining, names = Mining(institution, miners, contexts), Names(settings.base_iri, folder.key())
             writer = Writer(assembler.ontology, names)
             last_facts = folder.build(last["build"]) / "facts.parquet"
-            facts = FactsFile(institution, assembler.ontology, writer, miners, contexts, inputs, last_facts)
+            # A default export holds the build's name, so that must not change with the contacts.
+            name = _inputs(request, files, knowledge, erasures, ())
+            facts = FactsFile(institution, assembler.ontology, writer, miners, contexts, name, last_facts)
             mining.run(workers, settings.scheduler, facts.add)
         dropped = sorted(run for run in intake.expired if holds.last.iris.run(run) in holds.last.days)
         contacts = [contact for contact in contacts if contact.run not in intake.expired]

@@ -41,7 +41,7 @@ class FactsFile:
     miners: Sequence[Miner]
     contexts: Mapping[str, Context]
     inputs: str
-    """Changes with everything on which the build depends, and so names it."""
+    """Changes with all that the build depends on but the contacts, and so names it."""
     last_facts: Path
     """The facts of the build before, if there was one. Work that it already describes keeps its time."""
     keys: set[str] = field(default_factory=set)
