@@ -6,6 +6,7 @@ from classroom import AS_OF, day, graph_of, rebuild
 
 import lakb
 from lakb.pipeline import executor
+from lakb.pipeline.notes import shortened
 from lakb.sources.catalogue import Catalogue
 
 
@@ -60,3 +61,21 @@ def test_a_finished_run_is_loaded_again_while_a_later_date_could_show_more_of_it
         for n in (45, 55, 45)
     ]
     assert totals[0] == totals[2] < totals[1]
+
+
+def test_hundreds_of_notes_are_given_by_kind_and_all_kept_until_an_erasure(tmp_path):
+    folder = classroom.build(tmp_path).folder
+    notes = [
+        *(f"C{n}/log.csv: {n} of 900 rows were rejected. Line 7: no time" for n in range(300)),
+        *(f"C{n}/people.csv: These columns are not used: City." for n in range(50)),
+        "No run is live on 2025-11-12, so nobody has actions.",
+    ]
+    assert shortened(notes, folder) == [
+        notes[-1],
+        f"{notes[0]} (299 more like this.)",
+        f"{notes[300]} (49 more like this.)",
+        f"All 351 notes are in {folder.notes}.",
+    ]
+    assert folder.lines(folder.notes.name) == notes
+    lakb.forget(classroom.ABSENT, folder.path)
+    assert not folder.notes.exists()

@@ -54,6 +54,10 @@ class Folder:
         return self.path / "failures.log"
 
     @property
+    def notes(self) -> Path:
+        return self.path / "notes.txt"
+
+    @property
     def scratch(self) -> Path:
         """For a writer's temporary files, which hold students' data and so stay inside the folder."""
         return self.path / "scratch"

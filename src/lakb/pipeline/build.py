@@ -1,25 +1,21 @@
 """The pipeline, from sources to the switch."""
 
-import logging
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-
-from pyoxigraph import NamedNode
 
 from lakb.casework.contacts import Contact, contacts_key, read_contacts
 from lakb.casework.erasure import Erasures
 from lakb.casework.migration import changing
 from lakb.casework.suggestions import has_build
-from lakb.errors import LakbError, MinerFailedError, NonConformingError
+from lakb.errors import LakbError, NonConformingError
 from lakb.kb.folder import Folder
 from lakb.kb.names import Names
 from lakb.kb.writer import Writer
 from lakb.keys import key_of
 from lakb.mining import load_miners
 from lakb.ontology import Knowledge, read_knowledge
-from lakb.ontology.terms import LAKB
 from lakb.pipeline.assembly import Assembler
 from lakb.pipeline.effects import effect_facts
 from lakb.pipeline.executor import Workers
@@ -27,21 +23,22 @@ from lakb.pipeline.facts import FactsFile
 from lakb.pipeline.finish import Progress, finish
 from lakb.pipeline.intake import Intake, take_in
 from lakb.pipeline.mining import Mining, contexts_for
+from lakb.pipeline.notes import (
+    date_notes,
+    lost_runs,
+    lost_students,
+    readers_notes,
+    report_failures,
+    shortened,
+    some_of,
+)
 from lakb.pipeline.purging import purge_people, purge_runs
 from lakb.pipeline.request import Request
-from lakb.queries.snapshot import Snapshot, open_snapshot
-from lakb.queries.staleness import stale_notes
-from lakb.records.findings import Skipped
+from lakb.queries.snapshot import open_snapshot
 from lakb.sources import remote
-from lakb.sources.catalogue import Catalogue
 from lakb.sources.faults import Fault
 from lakb.sources.files import SourceFile, find_files
-from lakb.sources.rejected import write_rejected
-from lakb.text import counted
 from lakb.version import code_version, knowledge_version
-
-SHOWN_FAILURES = 10
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -106,7 +103,7 @@ def build_folder(
             mining.run(workers, settings.scheduler, facts.add)
         dropped = sorted(run for run in intake.expired if holds.last.iris.run(run) in holds.last.days)
         contacts = [contact for contact in contacts if contact.run not in intake.expired]
-        failure = _report_failures(folder, facts.skipped)
+        failure = report_failures(folder, facts.skipped)
 
         def assemble() -> list[str]:
             progress("writing triples")
@@ -129,16 +126,16 @@ def build_folder(
         snapshot = open_snapshot(folder, casework)
         notes = [
             *request.notes,
-            *_readers_notes(folder, institution.catalogue),
-            *_date_notes(snapshot),
-            *_lost_runs(contacts, {*institution.catalogue.runs, *snapshot.runs}),
-            *([f"Past their retention, and dropped: {', '.join(dropped)}."] if dropped else []),
-            *_lost_students(contacts, snapshot),
+            *readers_notes(folder, institution.catalogue),
+            *date_notes(snapshot),
+            *lost_runs(contacts, {*institution.catalogue.runs, *snapshot.runs}),
+            *([f"Past their retention, and dropped: {some_of(dropped)}."] if dropped else []),
+            *lost_students(contacts, snapshot),
             *warnings,
         ]
         if intake.expired:
             purge_runs(casework, institution.catalogue, intake.expired)
-        return Built(True, notes, [error for error in (holds.error(), failure) if error])
+        return Built(True, shortened(notes, folder), [error for error in (holds.error(), failure) if error])
 
 
 def _holding_at_faults(assemble: Callable[[], list[str]], intake: Intake) -> list[str]:
@@ -173,61 +170,3 @@ def _inputs(
         contacts_key(contacts),
         erasures.tokens,
     )
-
-
-def _report_failures(folder: Folder, skipped: Mapping[tuple[str | None, str], Skipped]) -> LakbError | None:
-    """Keep the failed miners' tracebacks in the folder, since they may quote records. Gives the error to raise."""
-    failures = {
-        f"{miner} failed on {run or 'the institution'}: {result.reason}": result.traceback or ""
-        for (run, miner), result in skipped.items()
-        if result.failed
-    }
-    if not failures:
-        folder.failures.unlink(missing_ok=True)
-        return None
-    report = "\n".join(f"{line}\n{traceback}" for line, traceback in sorted(failures.items()))
-    logger.info("%s", report)
-    folder.write(folder.failures.name, report.encode(errors="replace").decode())
-    closing = f"The build was finished without those findings. The tracebacks are in {folder.failures}."
-    return MinerFailedError("\n".join([*sorted(failures)[:SHOWN_FAILURES], closing]))
-
-
-def _readers_notes(folder: Folder, catalogue: Catalogue) -> list[str]:
-    if any(tally.rejected for tally in catalogue.tallies):
-        write_rejected(catalogue.tallies, folder.rejected)
-        return [*catalogue.notes, *catalogue.limits, f"The rejected rows are listed in {folder.rejected}."]
-    folder.rejected.unlink(missing_ok=True)
-    return [*catalogue.notes, *catalogue.limits]
-
-
-def _lost_runs(contacts: Sequence[Contact], known: set[str]) -> list[str]:
-    runs = sorted({contact.run for contact in contacts} - known)
-    if not runs:
-        return []
-    return [
-        f"The action log has entries for runs that the sources lack: {', '.join(runs)}. "
-        "If a run has a new name, give it the old one in reading.runs, or its contacts do not count."
-    ]
-
-
-def _lost_students(contacts: Sequence[Contact], snapshot: Snapshot) -> list[str]:
-    places = {(contact.run, contact.pseudonym) for contact in contacts if contact.run in snapshot.runs}
-    lost = sorted(
-        run
-        for run, who in places
-        if not snapshot.one(NamedNode(snapshot.iris.enrolment(run, who)), LAKB.person)
-    )
-    if not lost:
-        return []
-    runs = ", ".join(dict.fromkeys(lost))
-    return [
-        f"The log has contacts with {counted(len(lost), 'student')} whom {runs} no longer has. "
-        "If a student's id has changed, make the new one an alias of the old in reading.aliases."
-    ]
-
-
-def _date_notes(snapshot: Snapshot) -> list[str]:
-    if not snapshot.subjects(LAKB.status, LAKB.Live):
-        as_of = snapshot.manifest["as_of"]
-        return [f"No run is live on {as_of}, so nobody has actions. Use --as-of to see an earlier day."]
-    return stale_notes(snapshot, snapshot.runs)

@@ -21,8 +21,8 @@ def purge_people(folder: Folder, erasures: Erasures) -> None:
     remote.erase(folder.mirrors, erasures.among)
     if folder.cache.exists():
         shutil.rmtree(folder.cache)
-    folder.rejected.unlink(missing_ok=True)
-    folder.failures.unlink(missing_ok=True)
+    for report in (folder.rejected, folder.failures, folder.notes):
+        report.unlink(missing_ok=True)
 
 
 def expired_runs(
