@@ -192,6 +192,13 @@ def test_the_compiled_rule_is_standard_shacl():
     assert [title.value for _, title in ontology.links(LAKB.tracksResource)] == ["Exam guide"]
 
 
+def test_a_users_names_leave_the_shipped_rules_alone():
+    mine = f"""@prefix lakb: <{LAKB.iri}> . @prefix : <https://example.org/my#> .
+        :quietDays a lakb:Threshold . :LowScores a lakb:ActionRule ."""
+    ontology = load_ontology({"my.ttl": mine})
+    assert "lakb:quietDays" in ontology.text(ontology.one(LAKB.GoneQuiet, SH.rule), SH.construct)
+
+
 def test_what_the_sources_lack_is_a_note_and_a_slip_is_an_error():
     def check(when):
         ontology = load_ontology({"my.rule": form(when)})
@@ -202,5 +209,6 @@ def test_what_the_sources_lack_is_a_note_and_a_slip_is_an_error():
         "my.rule, line 3: nobody has the value 'part time'. Did you mean 'Part-time'?",
         "my.rule, line 4: nothing has the title 'guide'. Did you mean 'Exam guide'?",
     ]
+    assert "is not known" in check('has not opened "Exam guide"')[0]
     with pytest.raises(LakbError, match=r"my\.rule, line 2: .*Did you mean 'study_mode'"):
         check("column study_mod is evening")

@@ -18,7 +18,7 @@ from lakb.ontology import HOME, Ontology, load_ontology, parse_turtle
 from lakb.ontology.rules import compile_rules
 from lakb.ontology.terms import LAKB, PREFIXES, SH
 
-NAMES = sorted(file.stem for file in (HOME / "rules").glob("*.ttl"))
+NAMES = sorted({file.stem for file in (HOME / "rules").iterdir()})
 CASES = Path(__file__).parent / "rules"
 
 

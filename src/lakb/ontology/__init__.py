@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from pyoxigraph import BlankNode, Literal, Quad, QuadParser, RdfFormat, Store, parse
@@ -14,10 +16,10 @@ from pyoxigraph import BlankNode, Literal, Quad, QuadParser, RdfFormat, Store, p
 from lakb.errors import LakbError, nearest
 from lakb.ontology.graph import Graph, Term
 from lakb.ontology.outline import keep, lines_for
-from lakb.ontology.rule_form import compile_form
-from lakb.ontology.rule_form.conditions import Mention
-from lakb.ontology.rule_form.figures import Vocabulary
 from lakb.ontology.terms import LAKB, PREFIXES, RDF, SH, XSD, decimal_literal, local_name
+
+if TYPE_CHECKING:
+    from lakb.ontology.rule_form.conditions import Mention
 
 HOME = Path(__file__).parent
 MAX_FILE_BYTES = 50_000_000
@@ -63,20 +65,19 @@ class Ontology(Graph):
         self.store.extend(self.written)
         self._files = {quad.subject: file for file, quads in reversed(own.items()) for quad in quads}
 
-    def add_forms(self, shipped: Mapping[str, str], own: Mapping[str, str]) -> None:
-        """Compile `.rule` files, lakb's and the user's, each as text by its name."""
+    def add_forms(self, texts: Mapping[str, str], shipped: bool = False) -> None:
+        """Compile `.rule` files, given as text by name, into the user's triples or the `shipped` namespace."""
+        # Every command imports this module, and few need the compiler.
+        from lakb.ontology.rule_form import compile_form
+        from lakb.ontology.rule_form.figures import Vocabulary
+
         vocabulary = Vocabulary(self)
-        for is_shipped, texts in ((True, shipped), (False, own)):
-            for name, text in texts.items():
-                quads, mentions = compile_form(text, name, vocabulary, is_shipped)
-                self.stored += quads
-                self.written += quads
-                if is_shipped:
-                    self.shipped += quads
-                else:
-                    self.own[name] = quads
-                    self.mentions += mentions
-                    self._files |= {quad.subject: name for quad in quads}
+        for name, text in texts.items():
+            self.own[name], mentions = compile_form(text, name, vocabulary, shipped)
+            self.stored += self.own[name]
+            self.written += self.own[name]
+            self.mentions += mentions
+            self._files |= {quad.subject: name for quad in self.own[name]}
 
     def pairs(self, name: str) -> list[tuple[str, str]]:
         """The subjects and values of a `lakb:` property, by local name. `value` gives the thresholds."""
@@ -166,7 +167,7 @@ def load_ontology(
     turtle: Mapping[str, str] | None = None, thresholds: Mapping[str, float] | None = None
 ) -> Ontology:
     """The shipped ontology, with the user's Turtle (text by file name) and thresholds."""
-    shipped = _shipped("vocabulary", "activities", "alignments", "rules")
+    shipped, shapes = _shipped()
     turtle = turtle or {}
     forms = {name: text for name, text in turtle.items() if _is_form(name)}
     own = {name: parse_turtle(text, name) for name, text in turtle.items() if name not in forms}
@@ -197,9 +198,9 @@ def load_ontology(
         ]
 
     own = {name: with_values(quads) for name, quads in own.items()}
-    ontology = Ontology(with_values(shipped), _shipped("shapes"), own, turtle)
-    files = sorted((HOME / "rules").glob("*.rule"))
-    ontology.add_forms({file.name: file.read_text(encoding="utf-8") for file in files}, forms)
+    ontology = Ontology(with_values(shipped), shapes, own, turtle)
+    if forms:
+        ontology.add_forms(forms)
     return ontology
 
 
@@ -238,9 +239,22 @@ def _parser(text: str, name: str) -> QuadParser:
     return parse(text, _format(text), base_iri=f"file:///{quote(Path(name).name, errors='replace')}")
 
 
-def _shipped(*folders: str) -> list[Quad]:
-    files = (file for folder in folders for file in sorted((HOME / folder).glob("*.ttl")))
-    return [quad for file in files for quad in parse_turtle(file.read_text(encoding="utf-8"), file.name)]
+@cache
+def _shipped() -> tuple[list[Quad], list[Quad]]:
+    """The vocabulary and rules, and the shapes. The rules are compiled before a user's names could shadow any."""
+
+    def texts(*patterns: str) -> list[tuple[str, str]]:
+        files = (file for pattern in patterns for file in sorted(HOME.glob(pattern)))
+        return [(file.name, file.read_text(encoding="utf-8")) for file in files]
+
+    def quads(*folders: str) -> list[Quad]:
+        files = texts(*(f"{folder}/*.ttl" for folder in folders))
+        return [quad for name, text in files for quad in parse_turtle(text, name)]
+
+    shapes = quads("shapes")
+    ontology = Ontology(quads("vocabulary", "activities", "alignments", "rules"), shapes, {})
+    ontology.add_forms(dict(texts("rules/*.rule")), shipped=True)
+    return ontology.stored, shapes
 
 
 def _plain(term: Term) -> str:

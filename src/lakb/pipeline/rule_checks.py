@@ -1,8 +1,10 @@
 """Check a user's files against the sources, which is only possible once those are read."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
+from pyoxigraph import NamedNode
 
 from lakb.errors import nearest
 from lakb.kb.triples import quads_of
@@ -29,11 +31,30 @@ def check_against_sources(ontology: Ontology, rules: Sequence[Rule], facts: pl.L
     for place, term, text in dict.fromkeys(ontology.mentions):
         if text is None or (term != LAKB.title and term not in ATTR) or str(term) not in properties:
             continue
-        stated = quads_of(facts.select("s", "p", "o").filter(p=str(term)).unique("o").collect())
-        values = {quad.object.value for quad in stated}
+        values = _values(facts, term)
         if text.lower() not in map(str.lower, values):
             longer = [value for value in values if text.lower() in value.lower()]
             hint = f" Did you mean {min(longer)!r}?" if longer else nearest(text, values)
             what = "nothing has the title" if term == LAKB.title else "nobody has the value"
             notes.append(f"{place}: {what} {text!r}.{hint}")
-    return notes
+    return notes + _untracked(ontology, facts)
+
+
+def _untracked(ontology: Ontology, facts: pl.LazyFrame) -> list[str]:
+    """A dry run works on the last build's facts, which say who has opened only the resources tracked then."""
+    if not (wanted := {title.value.lower() for _, title in ontology.links(LAKB.tracksResource)}):
+        return []
+    tracked = facts.filter(p=str(LAKB.tracked)).select("s")
+    titles = _values(facts.join(tracked, on="s", how="semi"), LAKB.title)
+    wanted = wanted.intersection(map(str.lower, _values(facts, LAKB.title))).difference(
+        map(str.lower, titles)
+    )
+    return [
+        f"Who has opened {title!r} is not known. A build finds it out for each live run that has a log."
+        for title in sorted(wanted)
+    ]
+
+
+def _values(facts: pl.LazyFrame, term: NamedNode) -> set[str]:
+    stated: Any = quads_of(facts.select("s", "p", "o").filter(p=str(term)).unique("o").collect())
+    return {quad.object.value for quad in stated}

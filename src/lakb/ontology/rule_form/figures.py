@@ -61,14 +61,15 @@ class Vocabulary:
         self.figures: dict[Words, Figure] = {}
         self.of_work: dict[Words, Figure] = {}
         """Those that need an assessment's title, as in `score on "Essay 1"`."""
-        for term in graph.subjects(RDF.type, LAKB.Threshold):
-            self.figures |= dict.fromkeys(
-                self.names(term), Figure(term, graph.label(term), "threshold", "number")
-            )
-        for term in graph.subjects(RDF.type, OWL.ObjectProperty) + graph.subjects(
-            RDF.type, OWL.DatatypeProperty
-        ):
-            self._add_property(term)
+        kinds = (LAKB.Threshold, OWL.ObjectProperty, OWL.DatatypeProperty)
+        typed = [(term, kind) for kind in kinds for term in graph.subjects(RDF.type, kind)]
+        # Where a user's term has the name of one of lakb's, the name keeps the meaning that the manual gives it.
+        for term, kind in sorted(typed, key=lambda pair: pair[0] in LAKB):
+            if kind == LAKB.Threshold:
+                figure = Figure(term, graph.label(term), "threshold", "number")
+                self.figures |= dict.fromkeys(self.names(term), figure)
+            else:
+                self._add_property(term)
         if status := self.of_work.get(words_of("workStatus")):
             self.of_work["status",] = status
         classes = [term for term in graph.subjects(RDF.type, OWL.Class) if isinstance(term, NamedNode)]
@@ -79,7 +80,7 @@ class Vocabulary:
         return [words_of(local_name(term.value)), words_of(self.graph.label(term))]
 
     def by_name(self, terms: list[Term]) -> dict[Words, Term]:
-        return {name: term for term in terms for name in self.names(term)}
+        return {name: term for term in sorted(terms, key=LAKB.__contains__) for name in self.names(term)}
 
     def choices(self, figure: Figure) -> dict[Words, Term]:
         """The concepts that a figure can have."""
