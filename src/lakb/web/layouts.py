@@ -15,8 +15,8 @@ from lakb.records.ties import Forum
 MAX_PEOPLE = 200
 TIES_EACH = 3
 """Everyone in a thread is tied to everyone else, so a drawing of all ties would be unreadable."""
-WEIGHT_BETWEEN_COMMUNITIES = 0.15
-"""The spring weight of a tie between two communities. A tie within one has the weight 1."""
+WEAK_SPRING = 0.15
+"""The weight of a spring that only keeps parts together, such as a tie between two communities. Others weigh 1."""
 MAX_RESOURCES = 40
 STEPS_EACH = 2
 
@@ -41,9 +41,7 @@ def drawing(people: Sequence[Row], posted: Sequence[Row]) -> Drawing:
     graph = nx.empty_graph(len(weights))
     for one, strongest in enumerate(np.argsort(-weights, kind="stable")[:, :TIES_EACH]):
         for other in map(int, strongest[weights[one, strongest] > 0]):
-            graph.add_edge(
-                one, other, weight=1 if communities[one] == communities[other] else WEIGHT_BETWEEN_COMMUNITIES
-            )
+            graph.add_edge(one, other, weight=1 if communities[one] == communities[other] else WEAK_SPRING)
     placed = [
         {**kept[person], **point}
         for person, point in zip(forum.people, _points(graph, "energy"), strict=True)
@@ -72,9 +70,13 @@ def session_drawing(graphs: Graphs, cluster: int | None) -> SessionDrawing:
             source, target = places[step.source], places[step.target]
             if graph.out_degree(source) < STEPS_EACH or not graph.in_degree(target):
                 graph.add_edge(source, target, times=step.times)
+    # A weak spring from the busiest resource to each other one stops separate parts from drifting apart.
+    springs = nx.star_graph(len(places) - 1)
+    nx.set_edge_attributes(springs, WEAK_SPRING, "weight")
+    springs.add_edges_from(graph.edges, weight=1)
     placed: list[Row] = [
         {"name": resource.name, "steps": traffic[resource], "colour": graphs.colour_number(resource)} | point
-        for resource, point in zip(places, _points(graph.to_undirected(), "force"), strict=True)
+        for resource, point in zip(places, _points(springs, "force"), strict=True)
     ]
     return SessionDrawing(
         placed, [(placed[a], placed[b], times) for a, b, times in graph.edges(data="times")]

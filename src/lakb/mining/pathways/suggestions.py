@@ -66,6 +66,8 @@ class Recommender:
         """`successful` holds the numbers of the students whose paths are followed."""
         self.opened, self.width = opened, int(opened.resource.max()) + 1
         self.keys = opened.person * self.width + opened.resource
+        self.by_key = self.keys.argsort()
+        self.sorted_keys = self.keys[self.by_key]
         self.is_example = np.isin(opened.person, successful)
         later = np.repeat(np.flatnonzero(self.is_example), WINDOW)
         distance = np.tile(np.arange(1, WINDOW + 1), len(later) // WINDOW)
@@ -90,13 +92,17 @@ class Recommender:
         keys, place = np.unique(np.concatenate([followed, trending]), return_inverse=True)
         person, resource = np.divmod(keys, self.width)
         score = np.bincount(place[: len(scores)], scores, len(keys)) + TREND_WEIGHT * trend[resource]
-        kept = np.flatnonzero(offered[resource] & ~np.isin(keys, self.keys[known]))
+        kept = np.flatnonzero(offered[resource] & ~self._has_opened(keys, known))
         return keys[kept[_best_of_each(person[kept], score[kept].round(9), SUGGESTIONS)]]
 
     def most_popular(self, people: np.ndarray, before: float) -> np.ndarray:
         """The baseline for `suggest`: the resources that most students have opened, and this one has not."""
         users = self._users(known := self.opened.time < before)
         return self._top_unopened(people, known, users, users >= LEAST_PEOPLE)
+
+    def _has_opened(self, keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+        place = np.searchsorted(self.sorted_keys, keys).clip(max=len(self.keys) - 1)
+        return (self.sorted_keys[place] == keys) & known[self.by_key[place]]
 
     def _users(self, known: np.ndarray) -> np.ndarray:
         return np.bincount(self.opened.resource[known], minlength=self.width)
@@ -128,7 +134,7 @@ class Recommender:
         ranked = ranked[offered[ranked]]
         owner, rank = _ranges((self._known_rows(people, known)[1] + SUGGESTIONS).clip(max=len(ranked)))
         keys = people[owner] * self.width + ranked[rank]
-        unopened = ~np.isin(keys, self.keys[known])
+        unopened = ~self._has_opened(keys, known)
         return keys[unopened][_places(owner[unopened]) < SUGGESTIONS]
 
     def _known_rows(self, people: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
