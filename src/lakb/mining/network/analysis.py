@@ -55,7 +55,7 @@ def analyse(run: Run, context: Context) -> Findings:
             Table("ForumNetwork", pl.DataFrame([{"id": "forum"} | whole]).with_columns(_rounded(6))),
             Table("CourseRun", pl.DataFrame({"forumNetwork": ["forum"]})),
             Table("ThreadPosters", _posters(posted)),
-            Table("Assessment", _scores_by_posting(run, context.settings.minimum_group)),
+            *_scores_by_posting(run, context.settings.minimum_group),
         ],
         measures={"modularity": round(float(modularity), 4)},
         notes=notes,
@@ -172,10 +172,13 @@ def _who_takes_part(everyone: pl.DataFrame, tutor_centred: float) -> dict[str, o
     return found
 
 
-def _scores_by_posting(run: Run, minimum: int) -> pl.DataFrame:
+def _scores_by_posting(run: Run, minimum: int) -> list[Table]:
     """On each assessment, the mean score of the students who have posted and of the rest, if both are enough."""
-    score, posted = pl.col("score"), pl.col("person").is_in(run.posts["person"].implode())
-    return (
+    posters = run.posts["person"].implode()
+    if not minimum <= run.students["person"].is_in(posters).sum() <= len(run.students) - minimum:
+        return []
+    score, posted = pl.col("score"), pl.col("person").is_in(posters)
+    means = (
         run.by_students(run.submissions)
         .lazy()
         .select("assessment", posters=pl.when(posted).then(score), others=pl.when(~posted).then(score))
@@ -188,8 +191,8 @@ def _scores_by_posting(run: Run, minimum: int) -> pl.DataFrame:
         .filter(pl.col("smaller") >= minimum)
         .drop("smaller")
         .sort("id")
-        .collect()
     )
+    return [Table("Assessment", means.collect())]
 
 
 def _posters(posted: pl.DataFrame) -> pl.DataFrame:
