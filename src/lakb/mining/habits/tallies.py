@@ -22,6 +22,8 @@ ACTIVITIES = {
 }
 TIMES = ("Dawn", "Morning", "Afternoon", "Night")
 TALLIES = (*ACTIVITIES, *TIMES)
+QUARTER_DAY = 6 * 3600 * 10**9
+"""In nanoseconds."""
 IN_USE = 0.05
 """A class takes part in the analyses if this share of the students have used it."""
 
@@ -62,8 +64,9 @@ def weekly_tallies(run: Run, people: pl.DataFrame, context: Context) -> pl.DataF
     if run.timed:
         # An event at exactly midnight comes from a source that gives only the date.
         parts.append(
-            events.filter(pl.col("time").dt.time().cast(pl.Int64) != 0)
-            .group_by("person", week, tally=pl.col("time").dt.hour() // 6)
+            events.with_columns(since_midnight=pl.col("time").dt.time().cast(pl.Int64))
+            .filter(pl.col("since_midnight") != 0)
+            .group_by("person", week, tally=pl.col("since_midnight") // QUARTER_DAY)
             .agg(pl.sum("count"))
             .select("person", "week", "count", pl.col("tally").replace_strict(dict(enumerate(TIMES))))
         )
