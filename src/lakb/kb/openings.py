@@ -47,7 +47,7 @@ def named_resources(ontology: Ontology) -> list[str]:
     These are a file's values of `lakb:tracksResource` or, if it has none, whatever is quoted in those of its
     rules that read `lakb:hasNotOpened`.
     """
-    names = set()
+    names: set[str] = set()
     for quads in ontology.own.values():
         texts = [(quad.predicate, quad.object.value) for quad in quads if isinstance(quad.object, Literal)]
         queries = (text for term, text in texts if term in SH and "hasNotOpened" in text)
