@@ -26,8 +26,8 @@ def analyse(run: Run, context: Context) -> Findings:
     posted = contributions(run.posts)
     if posted.is_empty():
         raise UnsupportedError(
-            f"None of the forum's {counted(len(run.posts), 'post')} has been answered: no two people posted in "
-            "the same thread. Answer them or, if they do have replies, add those to the records."
+            f"The forum has {counted(len(run.posts), 'post')} and no answers: no two people posted in "
+            "the same thread. Answer the posts or, if they do have replies, add those to the records."
         )
     forum = Forum.of(posted)
     _refuse_if_too_large(forum, options.most_ties)
