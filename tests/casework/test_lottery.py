@@ -98,10 +98,11 @@ def test_a_build_stores_its_draws_and_every_reader_and_later_build_keeps_to_them
     in_graph = kb.rows("SELECT ?id { [] lakb:worklistRank [] ; lakb:person/lakb:personId ?id }")
     assert {row["id"] for row in in_graph} == (before := listed())
 
-    classroom.rebuild(kb.folder.path, seed=7)
-    assert (listed(), stored()) == (before, draws)
     loser = min(won, key=won.get)
     lakb.record(loser, kb=kb.folder.path)
     assert [row["student"] for row in kb.rows("log")] == [loser] and listed() == before
+    classroom.rebuild(kb.folder.path, seed=7)
+    assert (listed(), stored()) == (before, draws)
+    assert [row["design"] for row in kb.effect()] == ["lottery"] * 3 + ["like-with-like"] * 3
     lakb.forget(loser, kb.folder.path)
     assert ("R1", kb.names.pseudonym(loser)) not in stored()

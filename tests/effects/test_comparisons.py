@@ -1,11 +1,12 @@
 """Who is compared with whom, and what counts as an outcome."""
 
+import numpy as np
 import polars as pl
 import pytest
 from factories import at, make_run, on
 
 from lakb.casework.contacts import Contact
-from lakb.effects import comparison_rows, uptake
+from lakb.effects import comparison_rows, effects, uptake
 from lakb.effects.comparisons import CONTACTS, DRAWS, LIKE_WITH_LIKE, LISTINGS, LOTTERY, RANKINGS, History
 from lakb.effects.history import contacts_table
 from lakb.effects.outcomes import Outcomes, with_outcomes
@@ -130,3 +131,49 @@ def test_a_contact_logged_in_a_replay_is_dated_by_its_build_and_a_later_one_is_l
 def test_uptake_counts_students_and_their_wait():
     contacts = [("a", 11, False), ("a", 16, True), ("b", 13, False), ("c", 5, True), ("f", 20, True)]
     assert uptake(history(contacts)).rows() == [(run, 3, 2, 1, 2.0, 6.0, 2) for run in (None, "R")]
+
+
+def many_small_trials(gains, runs=400):
+    """Runs in which two of four win a place and are reached. Each run calls for one of the kinds in `gains`."""
+    rng, kinds = np.random.default_rng(0), list(gains)
+    rows = pl.DataFrame(
+        {
+            "run": f"R{run}",
+            "student": f"s{run}-{rank}",
+            "rank": rank,
+            "won": won,
+            "kind": kinds[run % len(kinds)],
+        }
+        for run in range(runs)
+        for rank, won in enumerate(rng.permutation([True, True, False, False]).tolist(), 1)
+    ).with_columns(
+        *(pl.lit(on(10)).alias(name) for name in ("ranked_on", "listed_on", "day", "seen")),
+        *(pl.lit(None).alias(name) for name in ("risk", "recent_events", "withdrawn", "logged_until")),
+        kinds=pl.concat_list("kind"),
+        listed="won",
+        reached="won",
+        priority=2,
+        pool=1,
+    )
+    rows = rows.with_columns(
+        passed=0.3 + pl.col("won") * pl.col("kind").replace_strict(gains) > pl.Series(rng.random(len(rows)))
+    )
+    winners, empty = rows.filter("won"), outcomes()
+    tables = (
+        (rows, RANKINGS),
+        (winners, CONTACTS),
+        (rows, DRAWS),
+        (winners, LISTINGS),
+        (rows, empty.students.schema),
+    )
+    *past, students = (table.select(schema.names()).cast(schema) for table, schema in tables)
+    return History(*past), Outcomes(students, empty.activity, empty.work)
+
+
+def test_small_runs_are_pooled_and_each_kind_of_action_gets_its_own_figure():
+    gains = {"urn:call": 0.3, "urn:letter": 0.0}
+    found = [each for each in effects(*many_small_trials(gains)) if each.found.estimate is not None]
+    assert {(each.run, each.design, each.outcome) for each in found} == {(None, LOTTERY, "passed")}
+    assert [each.kind for each in found] == [None, *gains]
+    for each in found:
+        assert each.found.low < gains.get(each.kind, 0.15) < each.found.high < each.found.low + 0.15

@@ -20,8 +20,8 @@ DESIGNS = {"lottery": "By lottery", "like-with-like": "Like with like"}
 LIMITS = {
     "lottery": (
         "Students who won a place on the worklist are compared with those who lost in the same draw, whoever was "
-        "then contacted. Only chance sets the two apart, so this shows cause. It holds for students near the cut- "
-        "off, and says nothing of the most urgent, who are never in a draw."
+        "then contacted. Only chance sets the two apart, so this shows cause. It holds for students near the "
+        "cut-off, and says nothing of the most urgent, who are never in a draw."
     ),
     "like-with-like": (
         "Each student who was tried for the first time is compared with others in the same run who had a like "
@@ -59,23 +59,10 @@ def effect_report(snapshot: Snapshot, run: str | None) -> EffectReport:
         row | {"verdict": verdict(row)} for row in snapshot.rows(queries["effects"]) if row["run"] == run
     ]
     uptakes = {row["run"]: row for row in snapshot.rows(queries["uptake"])}
-    uptake, notes = uptakes.get(run), []
-    if _log_has_changed(snapshot):
-        notes.append(
-            "The log of contacts has changed since the last build. Run `lakb build` to count it as it is."
-        )
-    elif not effects and uptake and uptake["tried"] + uptake["tried_unprompted"]:
-        notes.append(
-            "No contact can be compared, since none came within two weeks after a build that ranked the student. "
-            "To rank an earlier day, build with --as-of that day, and then build as of today again."
-        )
-    elif not effects and snapshot.casework is None:
-        notes.append("Contacts are private, so this copy of the knowledge base may lack their effects.")
-    elif not effects:
-        notes.append(
-            f"No contacts have been logged{f' in {run}' if run else ''}, so there is nothing to compare."
-        )
-    return EffectReport(effects, uptake, [row for name, row in uptakes.items() if name], notes)
+    note = _note(snapshot, run, bool(effects), run in uptakes)
+    return EffectReport(
+        effects, uptakes.get(run), [row for name, row in uptakes.items() if name], [note] if note else []
+    )
 
 
 def verdict(effect: Row) -> str:
@@ -115,9 +102,23 @@ def uptake_text(uptake: Row) -> str:
     return text
 
 
-def _log_has_changed(snapshot: Snapshot) -> bool:
-    """Only someone who sees the whole log can tell."""
-    if snapshot.casework is None or not snapshot.allows(Role.ANALYST):
-        return False
+def _note(snapshot: Snapshot, run: str | None, has_effects: bool, has_uptake: bool) -> str | None:
+    """Why the report is empty or out of date, if it is."""
+    if snapshot.casework is None:
+        return None if has_effects else "Contacts are private, so this copy lacks their effects."
     with snapshot.casework.reading() as database:
-        return contacts_key(read_contacts(database)) != snapshot.manifest.get("contacts", contacts_key([]))
+        contacts = read_contacts(database)
+    built_with = snapshot.manifest.get("contacts", contacts_key([]))
+    # Only someone who sees the whole log can tell that it has changed.
+    if snapshot.allows(Role.ANALYST) and contacts_key(contacts) != built_with:
+        return "The log of contacts has changed since the last build. Run `lakb build` to count it as it is."
+    if has_effects:
+        return None
+    if not any(run in (None, contact.run) for contact in contacts):
+        return f"No contacts have been logged{f' in {run}' if run else ''}, so there is nothing to compare."
+    if not has_uptake:
+        return "This build counted none of the contacts. Run `lakb build`, with sources that hold their runs."
+    return (
+        "No contact can be compared, since none came within two weeks after a build that ranked the student. "
+        "To rank an earlier day, build with --as-of that day, and then build as of today again."
+    )
