@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import polars as pl
 
-from lakb.mining.owed_work import owed_work
 from lakb.records import Run
 from lakb.records.coursework import WORK
 
@@ -125,7 +124,7 @@ def _work(run: Run) -> pl.DataFrame:
     coursework = run.assessments.filter(~run.practice, pl.col("kind") != "exam")
     handed_in = run.submissions.select(*WORK, done_on=pl.coalesce("submitted", "team_submitted").dt.date())
     return (
-        owed_work(run)
+        run.owed_work
         .join(coursework, on="assessment", how="semi")
         .join(run.due_dates.filter("excused"), on=WORK, how="anti")
         .join(handed_in, on=WORK, how="left")

@@ -13,7 +13,6 @@ from lakb.mining.learning_graph.edges import (
     ratio,
     signed_log,
 )
-from lakb.mining.owed_work import owed_work
 from lakb.records import Run
 from lakb.records.coursework import WORK
 
@@ -107,7 +106,7 @@ def _exceptions(
     """The days of extension for each row of `handed`, and the student and assessment of each waived piece."""
     if run.deadlines.is_empty():
         return np.zeros(len(handed)), np.zeros(0, int), np.zeros(0, int)
-    work = owed_work(run).join(run.assessments.select("assessment", class_day="due_day"), on="assessment")
+    work = run.owed_work.join(run.assessments.select("assessment", class_day="due_day"), on="assessment")
     own = handed.select(WORK).join(work, on=WORK, how="left", maintain_order="left")
     waived = by_student(work.filter("waived").join(handed, on=WORK, how="anti").sort(WORK), people)
     node = waived.select(position("assessment", run.assessments["assessment"])).to_series()

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from lakb.mining.owed_work import owed_work
 from lakb.mining.risk.background import History, with_background
 from lakb.mining.risk.examples import Example
 from lakb.mining.risk.standing import graph_with_standing
@@ -26,8 +25,7 @@ def deadline_labels(run: Run, most: int = DEADLINES) -> pl.DataFrame:
     class_days = run.assessments.select("assessment", class_day="due_day")
     failed = (pl.col("score") < run.pass_mark).fill_null(False)
     return (
-        owed_work(run)
-        .join(class_days.filter(pl.col("class_day").is_between(1, run.day)), on="assessment")
+        run.owed_work.join(class_days.filter(pl.col("class_day").is_between(1, run.day)), on="assessment")
         .filter(pl.mean("done").over("assessment") >= COMPULSORY, ~pl.col("waived"))
         .filter(pl.col("class_day").rank("dense", descending=True) <= most)
         .join(run.submissions.select(*WORK, "score"), on=WORK, how="left")

@@ -8,7 +8,6 @@ import numpy as np
 from lakb.mining.learning_graph.edges import numbers
 from lakb.mining.learning_graph.graph import Graph, graph_of
 from lakb.mining.learning_graph.linear import LinearModel
-from lakb.mining.owed_work import owed_work
 from lakb.mining.risk.examples import Example
 from lakb.mining.standing.figures import daily_events, student_figures, with_columns_of
 from lakb.mining.standing.order import WEIGHTS, standing_ranks
@@ -43,14 +42,14 @@ def graph_with_standing(run: Run) -> Graph | None:
     """`graph_of`, with the students' ranks in the class."""
     if not (graph := graph_of(run)):
         return None
-    return replace(graph, standing=standing_ranks(run, owed_work(run)).select(*WEIGHTS).to_numpy())
+    return replace(graph, standing=standing_ranks(run, run.owed_work).select(*WEIGHTS).to_numpy())
 
 
 def graph_to_predict(run: Run) -> Graph | None:
     """`graph_with_standing`, with those of the `standing` miner's figures that reasons quote."""
     if not (graph := graph_with_standing(run)):
         return None
-    known = with_columns_of(graph.people.to_frame(), student_figures(run, daily_events(run), owed_work(run)))
+    known = with_columns_of(graph.people.to_frame(), student_figures(run, daily_events(run), run.owed_work))
     figures = {topic: numbers(known[term]) for topic, term in QUOTED.items() if term in known}
     return replace(graph, figures=graph.figures | figures)
 

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from lakb.mining.miner import Context, Miner
-from lakb.mining.owed_work import owed_work
 from lakb.mining.standing.figures import daily_events, student_figures, with_columns_of
 from lakb.mining.standing.order import WEIGHTS, standing_ranks
 from lakb.mining.standing.resources import resource_figures
@@ -29,7 +28,7 @@ MEDIANS = {
 
 
 def mine(run: Run, context: Context) -> Findings:
-    daily, work = daily_events(run), owed_work(run) if run.live else None
+    daily, work = daily_events(run), run.owed_work if run.live else None
     logged = not daily.is_empty()
     students = student_figures(run, daily, work)
     tables = []
