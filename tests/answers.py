@@ -15,7 +15,7 @@ NUMBERS = {XSD[name].value for name in ("integer", "decimal", "double", "float",
 def bound_text(query, **values):
     """The query with its defaults, and those of the values that it has a parameter for."""
     given = {name: value for name, value in values.items() if name in query.parameters}
-    return Sparql(query.text).bound(query.terms(given))
+    return Sparql(query.text).bound(query.terms(given), for_editing=True)
 
 
 def local_answer(snapshot, text):

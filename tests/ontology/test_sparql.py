@@ -43,6 +43,8 @@ def pattern(rng, depth):
     for _ in range(rng.randrange(1, 3)):
         leaves = [
             "?s :q ?w .",
+            "OPTIONAL{?s :to/:q ?w}",
+            "OPTIONAL { ?s :to ?t . ?t :p ?v FILTER (?v != NUMBER || ?w = 1) }",
             "FILTER(?v<NUMBER&&?v>0)",
             "FILTER (?s != NODE)",
             "FILTER (COALESCE(?w, 0) / 7 * 0.5 < NUMBER)",

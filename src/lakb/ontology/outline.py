@@ -15,7 +15,7 @@ from typing import NamedTuple
 from lakb.errors import LakbError
 
 SHIPPED = Path(__file__).with_name("outlines.jsonl")
-VERSION = 2
+VERSION = 3
 """Raise this when an outline's fields change, so that those stored in older builds are not used."""
 MAX_NESTING = 100
 
@@ -62,6 +62,8 @@ class Outline(NamedTuple):
     """
     chains: list[Chain]
     """The sums and products that an engine may get wrong."""
+    optional_joins: list[Span]
+    """Each OPTIONAL that only joins and filters several triples."""
 
 
 def outline_of(text: str) -> Outline:

@@ -112,11 +112,13 @@ class Sparql:
 
         Args:
             values: The terms, by the variables' names.
-            for_editing: Leave the arithmetic as written, for a person to read.
+            for_editing: Change nothing for Oxigraph's sake, so that a person or another store can read it.
         """
         if not values and not re.search(r"[*/]", _NO_ARITHMETIC.sub("", self.text)):
             return self.text
-        edits = [*self._bindings(values), *(() if for_editing else self.outline.chains)]
+        edits = list(self._bindings(values))
+        if not for_editing:
+            edits += [*self.outline.chains, *(self._lateral_optionals() if values else ())]
         text = self._edited(0, len(self.text), sorted(edits, key=_position))
         # The text that is run is guarded, in case the two parsers read it differently.
         with suppress(SyntaxError):
@@ -128,6 +130,15 @@ class Sparql:
     def part(self, start: int, end: int, edits: Iterable[Edit] = ()) -> str:
         """A span of the text with safe arithmetic, and with more `edits`."""
         return self._edited(start, end, sorted([*edits, *self.outline.chains], key=_position))
+
+    def _lateral_optionals(self) -> Iterator[Edit]:
+        """Edits that make Oxigraph look up an OPTIONAL for each row, where it would join over the whole store.
+
+        That means the same, and is far quicker when the rows are one run's or one student's.
+        """
+        for start, end in self.outline.optional_joins:
+            yield start, start + len("OPTIONAL"), "LATERAL { OPTIONAL"
+            yield end - 1, end, "} }"
 
     def _bindings(self, values: Mapping[str, NamedNode | Literal]) -> Iterator[Edit]:
         """VALUES goes first in each clause, since Oxigraph joins in the order of the text.

@@ -27,6 +27,7 @@ _PRODUCTIONS = {
     "select": ("SelectClause",),
     "template": ("ConstructTemplate",),
     "where": ("WhereClause",),
+    "optional": ("OptionalGraphPattern",),
     "group": ("GroupGraphPattern",),
     "bind": ("Bind",),
     "values": ("InlineData",),
@@ -110,6 +111,7 @@ def parse_outline(text: str) -> Outline:
         [feature for feature, present in features.items() if present],
         uses,
         [*_fragile_products(matches, text), *_long_sums(matches)],
+        [(match.start, match.end) for match in matches if match.kind == "optional" and _is_plain_join(match)],
     )
 
 
@@ -205,6 +207,18 @@ def _is_out_of_reach(variable: _Match) -> bool:
         return False
     holder = variable.within("group", "clause", "template")
     return holder.kind != "template" and not (holder.parent and holder.parent.kind == "where")
+
+
+def _is_plain_join(optional: _Match) -> bool:
+    """Whether it joins several triples, perhaps filters them, and does nothing else."""
+    parts = optional.parsed.graph.part or []
+    inside = list(_walk(parts))
+    return (
+        all(_is(part, "TriplesBlock") or _is(part, "Filter") for part in parts)
+        and not any(_is(part, "GroupGraphPatternSub") or _is(part, "SubSelect") for part in inside)
+        and not any(_is(part, "PathElt") and part.mod for part in inside)
+        and sum(_is(part, "PathElt") for part in inside) > 1
+    )
 
 
 def _long_sums(matches: list[_Match]) -> Iterator[Chain]:
