@@ -12,7 +12,7 @@ import tempfile
 import warnings
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -164,20 +164,25 @@ def replay(term, rankings, chance, with_lottery, seed):
     )
 
 
-def with_gain(outcomes, history, rng):
+def with_gain(outcomes, history, design, rng):
     """The outcomes if being reached raised each by `GAIN`, whatever the student's standing.
 
     A failure is turned with the chance `GAIN` / P(failure), as a logistic regression on the standing gives that.
+    Failing to return is judged over the two weeks that the `design` counts: from the contact, or from the list's day.
     """
     reached = history.contacts.filter("reached").sort("day").unique(STUDENT, keep="first")
     standings = reached.select(*STUDENT, "day", reached_on="day", ranked_on="seen").join(
         history.rankings.with_columns(size=pl.col("rank").max().over("run", "ranked_on"), place=0),
         on=[*STUDENT, "ranked_on"],
     )
-    rows = with_outcomes(standings, outcomes).sort(STUDENT).with_columns(stratum=0, assigned=True)
 
-    def turned(outcome):
-        known = rows.drop_nulls(outcome)
+    @cache
+    def counted_from(start):
+        rows = with_outcomes(standings.with_columns(day=start), outcomes)
+        return rows.sort(STUDENT).with_columns(stratum=0, assigned=True)
+
+    def turned(outcome, start="reached_on"):
+        known = counted_from(start).drop_nulls(outcome)
         standing = np.column_stack([sample_of(known, outcome).covariates, known["day"].to_physical()])
         failed = ~known[outcome].to_numpy()
         model = LogisticRegression().fit(standing := scale(standing), failed)
@@ -187,12 +192,15 @@ def with_gain(outcomes, history, rng):
         chance[room] *= (GAIN * len(known) - (~room).sum()) / chance[room].sum()
         return known.filter(rng.random(len(known)) < chance)
 
-    back = turned("returned")
+    back = turned("returned", "ranked_on" if design == LOTTERY else "reached_on")
     waits = pl.Series(rng.integers(1, RETURN_DAYS + 1, len(back)))
     return Outcomes(
         outcomes.students.update(turned("passed").select(*STUDENT, passed=True), on=STUDENT),
         pl.concat(
-            [outcomes.activity, back.select(*STUDENT, active_on=pl.col("day") + pl.duration(days=waits))]
+            [
+                outcomes.activity,
+                back.select(*STUDENT, active_on=pl.col("reached_on") + pl.duration(days=waits)),
+            ]
         ),
         outcomes.work.update(
             turned("submitted").select(*STUDENT, "due", done=True, done_on="due"), on=[*STUDENT, "due"]
@@ -202,7 +210,7 @@ def with_gain(outcomes, history, rng):
 
 def estimates(term, rankings, tutors, design, seed):
     history = replay(term, rankings, TUTORS[tutors], design == LOTTERY, seed)
-    planted = with_gain(term.outcomes, history, np.random.default_rng([seed, 1]))
+    planted = with_gain(term.outcomes, history, design, np.random.default_rng([seed, 1]))
     for gain, outcomes in ((0, term.outcomes), (GAIN, planted)):
         rows = comparison_rows(history, outcomes, design)
         for outcome in OUTCOMES:
