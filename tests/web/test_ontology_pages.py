@@ -5,7 +5,6 @@ import re
 import pytest
 from page_text import text_of
 
-from lakb.ontology import HOME
 from lakb.web.views.ontology import ontology, ontology_terms
 
 
@@ -31,12 +30,9 @@ def test_terms_are_found_by_topic_and_by_words(site, address, shown):
     assert shown in text_of(site.client.get(address, headers={"Accept": "text/html"}).text)
 
 
-def test_a_terms_page_lists_the_rules_whose_text_has_it(site):
+def test_a_terms_page_lists_the_rules_whose_text_has_it(site, demo_kb):
     page = site.client.get("/ontology/daysInactive", headers={"Accept": "text/html"}).text
     section = page.partition("Rules that use it")[2].partition("<h2>")[0]
-    using = [
-        file for file in (HOME / "rules").glob("*.ttl") if "lakb:daysInactive " in file.read_text("utf-8")
-    ]
-    shapes = [set(re.findall(r"lakb:(\w+) a sh:NodeShape", file.read_text("utf-8"))) for file in using]
-    listed = set(re.findall(r'href="/ontology/(\w+)"', section))
-    assert len(using) > 2 and all(listed & each for each in shapes) and listed <= set().union(*shapes)
+    rules = demo_kb.rows("SELECT ?rule ?text { ?rule sh:rule/sh:construct ?text }")
+    using = {row["rule"].partition("#")[2] for row in rules if re.search(r"[:#]daysInactive\b", row["text"])}
+    assert set(re.findall(r'href="/ontology/(\w+)"', section)) == using > {"GoneQuiet"}

@@ -124,8 +124,7 @@ def _work(run: Run) -> pl.DataFrame:
     coursework = run.assessments.filter(~run.practice, pl.col("kind") != "exam")
     handed_in = run.submissions.select(*WORK, done_on=pl.coalesce("submitted", "team_submitted").dt.date())
     return (
-        run.owed_work
-        .join(coursework, on="assessment", how="semi")
+        run.owed_work.join(coursework, on="assessment", how="semi")
         .join(run.due_dates.filter("excused"), on=WORK, how="anti")
         .join(handed_in, on=WORK, how="left")
         .filter(pl.col("due").is_not_null(), pl.col("done").any().over("assessment"))

@@ -17,6 +17,9 @@ const yasqe = new Yasgui.Yasqe(editor, {
   extraKeys: { Tab: false, "Shift-Tab": false },
 });
 
+// So that a long line can be scrolled with the keyboard.
+yasqe.getScrollerElement().tabIndex = 0;
+
 // The server knows lakb's prefixes, so the syntax check starts with them declared.
 const mode = yasqe.getMode();
 const startState = mode.startState;

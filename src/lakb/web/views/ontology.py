@@ -106,11 +106,10 @@ def _matches(term: Row, words: list[str]) -> bool:
 
 @cache
 def _shipped_topics() -> dict[Term, str]:
-    """A shipped term's topic is the name of the vocabulary file that defines it, or that of the rules' folder."""
-    files = [*sorted((HOME / "vocabulary").glob("*.ttl")), *(HOME / "rules").glob("*.ttl")]
+    """The name of the vocabulary file that defines each term. lakb's other terms come with its rules."""
     return {
-        quad.subject: file.stem if file.parent.name == "vocabulary" else "rules"
-        for file in files
+        quad.subject: file.stem
+        for file in sorted((HOME / "vocabulary").glob("*.ttl"))
         for quad in parse_turtle(file.read_text(encoding="utf-8"), file.name)
         if quad.predicate == RDF.type
     }
@@ -120,7 +119,7 @@ def _term(snapshot: Snapshot, term: NamedNode) -> Row:
     kinds = snapshot.objects(term, RDF.type)
     return {
         "name": short(term.value),
-        "topic": _shipped_topics().get(term, "own"),
+        "topic": _shipped_topics().get(term, "rules" if term in LAKB else "own"),
         "kind": next((KINDS[kind] for kind in KINDS if kind in kinds), CONCEPTS),
         "anchor": local_name(term.value) if term in LAKB else None,
         "link": display_term(snapshot, term).link,
