@@ -161,7 +161,8 @@ def test_the_migration_survives_a_kill_at_each_step(released, tmp_path):
 
 def test_several_commands_can_meet_a_folder_of_format_1_at_once(released):
     calls = [running("record", released["noted"], "--note", f"call {n}", "--kb", "kb") for n in range(6)]
-    assert [(call.communicate(), call.returncode)[1] for call in calls] == [0] * 6
+    errors = [call.communicate()[1] for call in calls]
+    assert [call.returncode for call in calls] == [0] * 6, errors
     assert len(lakb.open("kb").rows("log")) == len(released["log"]) + 6
 
 

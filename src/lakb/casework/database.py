@@ -3,6 +3,7 @@
 import hmac
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -150,11 +151,14 @@ class Casework:
                 database.execute(f"DELETE FROM {table} WHERE {column} IS NOT NULL AND is_deleted({column})")
             database.commit()
             database.execute("VACUUM")
-            blocked, *_ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        if blocked:
-            raise LakbError(
-                f"{self.path} holds erased data and is in use. Stop what reads it, and try again."
-            )
+            # SQLite waits for readers and writers, but not for another connection's checkpoint.
+            deadline = time.monotonic() + BUSY_SECONDS
+            while database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() >= deadline:
+                    raise LakbError(
+                        f"{self.path} holds erased data and is in use. Stop what reads it, and try again."
+                    )
+                time.sleep(0.05)
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
