@@ -12,6 +12,8 @@ import rdflib
 from classroom import AS_OF, QUIET
 
 import lakb
+from lakb.casework.users import Role, user_with_token
+from lakb.queries.scope import seen_by
 
 CONTRACT = {
     "runs": "run course start end status students",
@@ -210,8 +212,13 @@ def test_the_summary_says_what_was_skipped_and_why(tmp_path, cli):
     assert result.stdout == ""
 
 
-def test_the_demo_does_not_overwrite_tables_that_were_edited(tmp_path, cli):
-    assert cli("demo", "--students", 12, kb=tmp_path / "kb").exit_code == 0
+def test_the_demo_ends_with_a_tutors_link_and_does_not_overwrite_tables_that_were_edited(tmp_path, cli):
+    link = cli("demo", "--students", 12, kb=tmp_path / "kb").stdout.splitlines()[-1]
+    demo = lakb.open(tmp_path / "kb")
+    with demo.casework.reading() as database:
+        tutor = user_with_token(database, link.removeprefix("http://127.0.0.1:8000/?token=").encode())
+    assert tutor.role is Role.TUTOR
+    assert seen_by(demo.now(), tutor).rows("worklist")
     (tmp_path / "demo-data" / "runs.csv").write_text("mine", encoding="utf-8")
     assert "holds files that the demo did not write" in cli("demo", kb=tmp_path / "kb").stderr
 
