@@ -332,3 +332,38 @@ def test_names_and_ids_that_hold_markup_show_as_text(browser, cli, tmp_path):
         page.get_by_role("link", name=MARKUP).first.click()
         expect(page.locator(":target h1")).to_have_text(MARKUP)
         expect(page.locator(injected)).to_have_count(0)
+
+
+def test_the_editor_keeps_typed_text_saves_its_results_and_hints_at_a_mistyped_term(browser, site, demo_kb):
+    typed = "SELECT ?id ?x { ?run lakb:runId ?id VALUES ?x { '=1+1' } } ORDER BY ?id"
+    with visiting(browser, f"{site.url}/?token={TOKEN}") as page:
+        page.goto(f"{site.url}/query?name=runs&run=")
+        editor, errors = page.locator(".CodeMirror").first, page.locator(".parseErrorIcon")
+        run_in_editor(page, "SELECT * { ?e lakb:rsk ?risk }")
+        expect(page.get_by_role("status").first).to_contain_text(
+            "lakb:rsk is not a known term. Did you mean 'risk'?"
+        )
+        expect(errors).to_have_count(0)
+        page.keyboard.press("Control+a")
+        page.keyboard.insert_text("SELECT * { ?e other:risk ?risk }")
+        expect(errors).to_have_count(1)
+
+        page.keyboard.press("Control+a")
+        page.keyboard.insert_text(typed)
+        with page.expect_download() as saved:
+            page.get_by_role("link", name="Download as CSV").click()
+        rows = [f'"{row["run"]}","\'=1+1"' for row in demo_kb.rows("runs")]
+        assert saved.value.path().read_text(encoding="utf-8").split() == ['"id","x"', *rows]
+        expect(page.get_by_role("status").first).to_be_empty()
+
+        page.get_by_role("button", name="Load", exact=True).click()
+        expect(editor).to_contain_text("Each run's dates")
+        page.evaluate("history.back()")
+        expect(editor).to_contain_text(typed)
+        page.get_by_role("link", name="Ontology", exact=True).click()
+        page.get_by_label("Find a term").fill("days inactive")
+        page.keyboard.press("Enter")
+        page.get_by_role("link", name="lakb:daysInactive", exact=True).click()
+        expect(page.get_by_role("link", name="Gone quiet")).to_be_visible()
+        page.evaluate("history.go(-3)")
+        expect(editor).to_contain_text(typed)
