@@ -155,8 +155,9 @@ def _exported(export: Snapshot) -> CurrentCasework:
         statuses.setdefault(export.one(NamedNode(enrolment), LAKB.inRun), {})[pseudonym_in(enrolment)] = TO_DO
     worklists = {}
     for id_, run in export.runs.items():
-        if waiting := export.text(run, LAKB.waiting):
-            whole = Worklist(statuses.get(run, {}), int(waiting))
+        # A build of format 1 does not say how many wait.
+        if (waiting := export.text(run, LAKB.waiting)) or run in statuses:
+            whole = Worklist(statuses.get(run, {}), int(waiting or 0))
             worklists[id_] = RunWorklist(whole.statuses, whole.waiting, {NO_TUTOR: whole})
     # It keeps no reference to the export, which must be free to close.
     return CurrentCasework(proxy(export), [], [], worklists, Policy.of(export, export.manifest))
