@@ -24,7 +24,8 @@ def command(
 ) -> None:
     """Run a named query, a file or SPARQL text.
 
-    The prefixes lakb, attr, rdf, rdfs, owl, xsd, skos, sh, prov and mls need no declaration.
+    The prefixes lakb, attr, rdf, rdfs, owl, xsd, skos, sh, prov, mls and schema need no declaration, and nor do
+    those that the last build's own files declare.
     """
     import lakb
     from lakb.privacy.audit import note_command
