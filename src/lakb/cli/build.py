@@ -32,7 +32,10 @@ NAMED_RUNS = 3
     help="Only these miners and those that they build on, or `all`.",
 )
 @click.option(
-    "--rules", multiple=True, type=options.PATH, help="Your own .ttl or .rq file, or a folder of them."
+    "--rules",
+    multiple=True,
+    type=options.PATH,
+    help="A file of your own rules, shapes, axioms or queries, or a folder of them.",
 )
 @options.timezone
 @options.start

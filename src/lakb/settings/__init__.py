@@ -43,7 +43,7 @@ class Settings(Section):
     only: tuple[str, ...] = ()
     """Run only these miners, and those that they build on."""
     rules: tuple[Path, ...] = ()
-    """Your own Turtle and `.rq` files, or folders of them."""
+    """Your own `.rule`, Turtle, OWL and `.rq` files, or folders of them."""
     capacity: float = Field(0.1, gt=0)
     """The length of a run's worklist: a share of its current students if below 1, else a number of them."""
     lottery: bool = False
