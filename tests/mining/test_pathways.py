@@ -213,6 +213,14 @@ def test_no_cluster_or_transition_describes_too_few_students():
     assert set(table(findings, "Transition")["toResource"]) == {"b"}
 
 
+@pytest.mark.parametrize(("options", "kept"), [({}, 20), ({"transitions": 25}, 25), ({"transitions": 3}, 3)])
+def test_a_small_run_keeps_few_transitions_unless_a_number_is_set(options, kept):
+    events = [event for person in range(10) for event in walk(person, map(str, range(30)))]
+    assert (
+        table(mine(make_run(events=events), **options), "Transition")["inSessionCluster"].null_count() == kept
+    )
+
+
 def test_suggestions_follow_students_who_did_well():
     paths = {f"good{n}": ["start", "notes"] for n in range(10)} | {
         f"poor{n}": ["start", "chat"] for n in range(15)

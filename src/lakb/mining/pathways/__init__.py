@@ -17,8 +17,9 @@ class Options(Section):
     """The number of session clusters. By default the elbow decides."""
     elbow: float = Field(0.03, gt=0, lt=1)
     """The elbow is where one more cluster would explain less than this share of the variance."""
-    transitions: int = Field(100, ge=0)
-    """The most transitions that are stored for a run. A small run keeps fewer, and each cluster a quarter as many."""
+    transitions: int | None = Field(None, ge=0)
+    """How many of the commonest transitions are stored for a run. Each cluster gets a quarter as many.
+    By default, one for every two students, from 20 to 100."""
     recent_days: int = Field(14, ge=1)
     """The days whose sessions are compared with a student's earlier ones."""
 

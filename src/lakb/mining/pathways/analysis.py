@@ -55,7 +55,9 @@ def analyse(run: Run, context: Context) -> Findings:
     successful = ids.person_numbers(suggestions.who_did_well(run)).to_numpy()
     if len(np.intersect1d(successful, opened.person)) < minimum:
         successful = np.arange(len(ids.people))
-        notes.append("Too few students have good marks, so suggestions follow all students' transitions.")
+        notes.append(
+            "Too few good marks are on record, so suggestions of what to open next follow all students."
+        )
     recommender = suggestions.Recommender(opened, successful)
     measures = suggestions.back_test(recommender, context.settings.seed)
     if run.live:

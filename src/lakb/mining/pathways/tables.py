@@ -16,8 +16,8 @@ LEAST_SESSIONS = 3
 """A share of fewer sessions than this says nothing about a habit."""
 MOST_EDGES = 1000
 """The most edges of a graph that are kept for drawing and export."""
-FEWEST_TRANSITIONS = 20
-"""A run keeps one common transition for every two students, so that it costs few triples, but at least this many."""
+FEWEST_TRANSITIONS, MOST_TRANSITIONS = 20, 100
+"""By default a run keeps one common transition for every two students, within these limits, to cost few triples."""
 CLUSTER = pl.col("cluster").cast(pl.String)
 ROUNDED = pl.col(pl.Float64).round(4)
 
@@ -61,7 +61,7 @@ def recent_habits(run: Run, sessions: pl.DataFrame, recent_days: int) -> Table:
 
 
 def pathways(
-    ids: Numbering, visits: pl.DataFrame, sessions: pl.DataFrame, most: int, minimum: int, seed: int
+    ids: Numbering, visits: pl.DataFrame, sessions: pl.DataFrame, most: int | None, minimum: int, seed: int
 ) -> list[Table]:
     """All that describes the run's sessions together, and each cluster of them.
 
@@ -69,10 +69,12 @@ def pathways(
         ids: The ids of people and resources.
         visits: Events in order, with their `session` and `cluster`.
         sessions: One row for each session, with its `cluster`.
-        most: The most transitions to keep for the run.
+        most: The most transitions to keep for the run. With None, its number of students decides.
         minimum: The fewest people that a site, a transition or a resource may describe.
         seed: Draws samples in large graphs.
     """
+    if most is None:
+        most = min(max(len(ids.people) // 2, FEWEST_TRANSITIONS), MOST_TRANSITIONS)
     pauses = " ".join(f"{minutes}:{count}" for minutes, count in gaps(visits).items())
     graphs = int(sessions["cluster"].to_numpy().max()) + 1
     visits = visits.select("person", "session", "cluster", "previous", "resource").drop_nulls("resource")
@@ -94,7 +96,7 @@ def pathways(
             described[:1].drop("graph").with_columns(id=pl.lit("all"), visitGaps=pl.lit(pauses)),
         ),
         Table("SessionCluster", clusters.with_columns(id=pl.col("sessionClusterNumber").cast(pl.String))),
-        _common_transitions(ids, edges, min(most, max(len(ids.people) // 2, FEWEST_TRANSITIONS)), minimum),
+        _common_transitions(ids, edges, most, minimum),
         _overlaps(present > 0, opened),
         _site_use(on_sites, minimum),
         _endings(ids, visits, sessions, minimum),
