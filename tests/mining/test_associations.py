@@ -41,6 +41,16 @@ def finished(passed, **attributes):
     )
 
 
+@pytest.mark.parametrize(
+    ("best", "words"), [("pass", "passed"), ("distinction", "passed without a distinction")]
+)
+def test_a_pass_is_worded_apart_from_a_distinction(best, words):
+    passed = np.arange(60) < 30
+    outcomes = [best, *np.where(passed, "pass", "fail")[1:]]
+    found = rules(finished(passed, keen=passed.astype(int), outcome=outcomes))
+    assert found["keen=1", "outcome=pass"]["consequentWords"] == words
+
+
 ABLE, FIRST, CREDITS, YOUNG = "disability=N", "num_of_prev_attempts=0", "studied_credits=60", "age_band=0-35"
 A_LEVEL, LOWER = "highest_education=A Level or Equivalent", "highest_education=Lower Than A Level"
 HIGH, LOW = "engagement=high", "engagement=low"

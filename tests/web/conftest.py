@@ -1,6 +1,10 @@
 import classroom
 import pytest
-from servers import serving
+from playwright.sync_api import sync_playwright
+from programs import program
+from servers import TOKEN, serving
+
+from lakb.web.links import address
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +24,21 @@ def small_kb(tmp_path_factory):
 def first(demo_kb):
     """The student at the top of the demo's first worklist."""
     return demo_kb.rows("worklist")[0]
+
+
+@pytest.fixture(scope="module")
+def visit(site):
+    """`visit(view, run)` opens a page of the demo in a browser of a phone's width."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        page = browser.new_page(viewport={"width": 390, "height": 800})
+        page.set_default_timeout(60_000)
+        page.goto(f"{site.url}/?token={TOKEN}")
+
+        def opened(view, run):
+            page.goto(site.url + address(view, run=run))
+            assert page.evaluate("document.documentElement.scrollWidth") <= 390
+            return page
+
+        yield opened
+        browser.close()

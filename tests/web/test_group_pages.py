@@ -15,7 +15,6 @@ from lakb.demo import generate
 from lakb.ontology import load_ontology
 from lakb.text import percent
 from lakb.web import pages
-from lakb.web.links import address
 from lakb.web.views import run_view
 from lakb.web.views.group_lists import distinct_names
 
@@ -33,11 +32,14 @@ WORDS = {
 THINGS = {"home page": "CourseAccess", "calendars": "Agenda", "announcements": "News", "material": "Content"}
 THINGS |= {"messages": "Email", "chats": "Chat", "documents": "WorkgroupDocuments", "exercises": "Exercises"}
 THINGS |= {"assessments": "Achievement", "forum": "Forum"}
+ENTRIES = """items => items.map(item => [
+    item.parentElement.dataset.by, item.querySelector('b').textContent, item.children[1].textContent,
+    item.textContent, item.querySelector('a')?.getAttribute('href')])"""
 
 
 @pytest.fixture(scope="module")
-def listed(site):
-    """Gives a page's entries of one kind: each one's name, its text, and the students to whom it links."""
+def listed(site, visit):
+    """Gives a page's entries of one kind in a browser: each one's name, its text, and the students to whom it links."""
     get = cache(lambda path: site.client.get(path).raise_for_status().text)
 
     def members(path):
@@ -45,18 +47,20 @@ def listed(site):
         following = re.search(r'rel="next" href="([^"]+)"', page)
         return students_in(page) + (members(html.unescape(following[1])) if following else [])
 
+    @cache
+    def shown(view, run):
+        return visit(view, run).locator("[data-by] > li").evaluate_all(ENTRIES)
+
     def entries(view, run, by, most=None):
-        lists = "".join(re.findall(rf'(?s)data-by="{by}">(.*?)</ul>', get(address(view, run=run))))
         found = []
-        for item in re.findall(r"(?s)<li>(.*?)</li>", lists)[:most]:
-            name, students = text_of(re.search("<b>(.*?)</b>", item)[1]), []
-            if link := re.search(r'href="([^"]+)"', item):
-                students = members(path := html.unescape(link[1]))
+        for _, name, definition, text, path in [item for item in shown(view, run) if item[0] == by][:most]:
+            students, text = members(path) if path else [], " ".join(text.split())
+            if path:
                 assert text_of(re.search("<h1>(.*?)</h1>", get(path))[1]) == name
-                assert text_of(item.split("<p>")[2].partition("</p>")[0]) in text_of(get(path))
-                assert f"· {len(students)} student" in text_of(item)
-            found.append((name, text_of(item), students))
-        assert len({name for name, _, _ in found}) == len(found) > 0
+                assert definition in text_of(get(path))
+                assert f"· {len(students)} student" in text
+            found.append((name, text, students))
+        assert len({name for name, _, _ in found}) == len(found) > 0 or (found and by == "association")
         return found
 
     return entries
@@ -169,21 +173,21 @@ def test_a_fired_rule_lists_those_whom_the_sources_show_it_to_be_true_of(listed,
     assert set(fired["Never started"]) == set(current["person"]) - seen != set()
 
 
-def test_an_association_states_the_sources_shares(site, listed, source):
+def test_an_association_states_the_sources_shares(listed, source):
     levels = {
         name.split()[0].lower(): students
         for name, _, students in listed("groups", FINISHED, "engagementLevel")
     }
     said = re.search(
         r"Students who had “([^”]+)” for study mode(\S+) of them \((\d+) students\) were at the (\w+) level of "
-        r"engagement, against (\S+) of",
-        text_of(site.client.get(address("rules", run=FINISHED)).text),
+        r"engagement, against (\S+) of the others",
+        " ".join(text for _, text, _ in listed("rules", FINISHED, "association")),
     )
     inside, at_level = source["study_mode"] == said[1], source.index.isin(levels[said[4]])
     assert (said[2], int(said[3]), said[5]) == (
         percent(at_level[inside].mean()),
         at_level[inside].sum(),
-        percent(at_level.mean()),
+        percent(at_level[~inside].mean()),
     )
 
 
@@ -210,6 +214,7 @@ def test_a_small_class_sees_its_small_groups_and_the_real_reasons(tmp_path):
     assert "No event belongs to an activity class" in styles
     assert "Add a gradebook with final results" in rules
     assert "activity log" not in groups + styles + rules
+    assert "This class has" not in rules
 
 
 def test_names_take_only_the_phrases_that_tell_them_apart():

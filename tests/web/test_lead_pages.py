@@ -13,15 +13,11 @@ import classroom
 import networkx as nx
 import pytest
 from page_text import students_in, text_of
-from playwright.sync_api import sync_playwright
-from programs import program
-from servers import TOKEN
 
 from lakb.errors import LakbError
 from lakb.queries.pathways import gexf
 from lakb.text import percent
 from lakb.web import pages
-from lakb.web.links import address
 from lakb.web.report import report
 from lakb.web.views import View, run_view
 from lakb.web.views.members import members
@@ -40,24 +36,6 @@ def source(demo_kb):
             return [row for row in csv.DictReader(stream) if row["run"] == run]
 
     return rows
-
-
-@pytest.fixture(scope="module")
-def visit(site):
-    """`visit(view, run)` opens a page of the demo in a browser of a phone's width."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        page = browser.new_page(viewport={"width": 390, "height": 800})
-        page.set_default_timeout(60_000)
-        page.goto(f"{site.url}/?token={TOKEN}")
-
-        def opened(view, run=FINISHED):
-            page.goto(site.url + address(view, run=run))
-            assert page.evaluate("document.documentElement.scrollWidth") <= 390
-            return page
-
-        yield opened
-        browser.close()
 
 
 def cells(page, heading):
@@ -91,11 +69,13 @@ def test_the_forum_page_counts_and_names_each_part_and_compares_marks(visit, sou
     readers = (viewers - set(posts)) & set(grades)
     posters = set(posts) & set(grades)
 
-    page = visit("forum")
+    page = visit("forum", FINISHED)
     parts = cells(page, "Who is left out?")
     for name, students in (("In a discussion", posters), ("Reads, and never posted", readers)):
-        expected = [len(students), fmean(grades[student] for student in students)]
-        assert list(map(number, parts[name])) == pytest.approx(expected, abs=0.051)
+        count, mean = parts[name]
+        expected = fmean(grades[student] for student in students) if len(students) >= 10 else ""
+        assert (number(count), mean and number(mean)) == (len(students), pytest.approx(expected, abs=0.051))
+    assert len(readers) < 10 < len(posters)
     assert sum(number(count) for count, _ in parts.values()) == len(grades)
 
     staff = {row["person"] for row in source("enrolments") if row["role"] == "staff"}
@@ -133,7 +113,7 @@ def test_the_pathways_page_counts_sessions_steps_endings_and_pauses(visit, sourc
         elif resource != target:
             steps[f"{titles[resource]} → {titles[target]}"] += 1
 
-    page = visit("pathways")
+    page = visit("pathways", FINISHED)
     text = text_of(page.content())
     assert f"had {endings.total():,} sessions" in text
     brief = fmean(pause < timedelta(minutes=5) for pause in pauses)
@@ -160,7 +140,7 @@ def test_the_pathways_page_counts_sessions_steps_endings_and_pauses(visit, sourc
 
 def test_the_design_page_has_each_assessments_figures_and_who_left_when(visit, source):
     scores = scores_by_title(source)
-    page = visit("design")
+    page = visit("design", FINISHED)
     shown = cells(page, "Which assessments were hard?")
     assert set(shown) == set(scores)
     for title, (mean, passed, _, count, _) in shown.items():
@@ -251,6 +231,7 @@ def test_the_unanswered_are_told_from_those_who_never_posted_and_no_marks_are_ma
     assert "Waiting for an answer: Name of steady-3" in page
     assert "The records hold no marks" in page
     assert "Below the pass mark" not in page
+    assert "Mean mark" not in page
     assert [row["below_pass_mark"] for row in odd_kb.rows("forum-communities")] == [None]
 
     snapshot = odd_kb.now()

@@ -5,7 +5,7 @@ from page_text import text_of
 from lakb.demo import generate
 from lakb.web.pages import html
 from lakb.web.views import View, overview, run_view
-from lakb.web.views.models import _is_off
+from lakb.web.views.models import _beside_clicks, _is_off
 
 LIVE = "HIST101-2025-09"
 
@@ -32,7 +32,7 @@ def test_the_models_page_says_in_words_how_the_risk_model_did_on_the_run_held_ou
     lost = students["outcome"].is_in(["fail", "withdrawn"]).mean()
     assert lost - 0.1 < test["observed"] <= lost
     text = text_of(html(snapshot, view).body.decode())
-    assert f"It was tested on {test['students']} students" in text
+    assert f"after training on earlier ones: {test['students']} students in all" in text
     assert "a plain sort by clicks" in text and "Kaiser-Meyer-Olkin" in text
     assert "kmo" not in text and "calibration_error" not in text
 
@@ -44,6 +44,16 @@ def test_a_model_errs_for_a_group_only_beyond_chance_and_beyond_its_error_for_ev
 
     assert off(850, 0.47) and off(850, 0.33)
     assert not (off(30, 0.55) or off(850, 0.47, overall=0.46) or off(100_000, 0.41))
+
+
+def test_a_lead_over_a_sort_by_clicks_is_sure_only_in_a_large_test():
+    def verdict(students, model, clicks):
+        test = {"students": students, "observed": 0.3, "class_auc": model, "clicks_auc": clicks}
+        return tuple(_beside_clicks(test).values())
+
+    assert verdict(38, 0.93, 0.98) == ("sort by clicks", False)
+    assert verdict(600, 0.85, 0.76) == ("model", True)
+    assert verdict(600, 0.85, 0.84) == (None, False)
 
 
 def test_tests_by_attribute_stay_out_of_default_exports(demo_kb, cli):

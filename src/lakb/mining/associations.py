@@ -141,12 +141,15 @@ def _items(students: pl.DataFrame, least: int) -> Items:
         )
     held = np.array(list(found.values()), dtype=bool).reshape(len(found), len(students)).T
     names = [f"{name}={value}" for name, value in found]
-    return Items(names, [_words(*item) for item in found], np.array([name for name, _ in found]), held)
+    distinctions = "outcome" in students and "distinction" in students["outcome"].cast(pl.String)
+    words = [_words(*item, distinctions) for item in found]
+    return Items(names, words, np.array([name for name, _ in found]), held)
 
 
-def _words(attribute: str, value: str) -> str:
+def _words(attribute: str, value: str, distinctions: bool) -> str:
+    """What the students with an item did or had. `distinctions` is whether anyone in the run has one."""
     if attribute == "outcome":
-        return OUTCOME_WORDS[value]
+        return "passed without a distinction" if value == "pass" and distinctions else OUTCOME_WORDS[value]
     if attribute == "engagement":
         return f"were at the {value} level of engagement"
     return f"had “{value}” for {attribute.replace('_', ' ')}"

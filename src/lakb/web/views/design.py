@@ -62,6 +62,8 @@ def _assessments(snapshot: Snapshot, run: RunSummary) -> list[Row]:
         row["unmarked"] = run.live and scored < handed_in / 2
         enough = scored >= min(run.minimum_group, run.students / 2)
         row["judged"] = enough and not (row["coming"] or row["unmarked"])
+        if not enough:
+            row["mean"] = row["passed"] = None
         # Work that nobody has done may never have been recorded, as with an exam on paper.
         row["submitted"] = row["submitted"] or None
     return rows

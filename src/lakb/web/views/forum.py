@@ -1,5 +1,6 @@
 """A run's forum: who takes part and who does not, how that goes with marks, and the network."""
 
+from functools import partial
 from statistics import fmean
 
 from lakb.casework.users import Role
@@ -45,14 +46,15 @@ def forum(snapshot: Snapshot, run: RunSummary) -> Data:
         row | {"group": names.get(str(row["community"]))}
         for row in query_rows(snapshot, "forum-communities", run=run.id)
     ]
+    marks = partial(_marks, minimum_group=run.minimum_group)
     return {
         "miner": miner,
         "forum": forums[0],
         "remaining": len(students),
-        "parts": [{"group": part} | _marks([students[id_] for id_ in part.students]) for part in parts],
+        "parts": [{"group": part} | marks([students[id_] for id_ in part.students]) for part in parts],
         "unanswered": [row for row in everyone if row["person"] in unanswered],
-        "posters": _marks([row for row in students.values() if row["posts"]]),
-        "others": _marks([row for row in students.values() if not row["posts"]]),
+        "posters": marks([row for row in students.values() if row["posts"]]),
+        "others": marks([row for row in students.values() if not row["posts"]]),
         "assessments": query_rows(snapshot, "forum-marks", run=run.id),
         "drawing": drawing(tied, query_rows(snapshot, "forum-threads", run=run.id)),
         "legend": _legend(communities),
@@ -115,14 +117,14 @@ def _activity(person: Row) -> str | None:
     return ", ".join(counted(count, noun) for count, noun in counts if count) or None
 
 
-def _marks(students: list[Row]) -> Row:
-    """How many `students` there are, and the mean of their marks: each one's final grade, or else mean score."""
+def _marks(students: list[Row], minimum_group: int) -> Row:
+    """How many `students` there are and, if enough have one, their mean mark: a final grade, or else a mean score."""
     marks = [row["mean_score"] if row["grade"] is None else row["grade"] for row in students]
     known = [mark for mark in marks if mark is not None]
     return {
         "students": len(students),
         "marked": len(known),
-        "mean": round(fmean(known), 1) if known else None,
+        "mean": round(fmean(known), 1) if len(known) >= minimum_group else None,
     }
 
 

@@ -9,6 +9,7 @@ from lakb.queries.snapshot import Snapshot
 from lakb.web.views.rows import Data, Row, first_of_each, grouped, query_rows
 from lakb.web.views.runs import RunSummary, miner_statuses
 
+SMALLEST_LEAD = 0.02
 SMALLEST_GAP = 0.03
 STANDARD_ERRORS = 3
 """A group's predictions count as off only beyond this, since many groups are looked at."""
@@ -28,8 +29,9 @@ def models(snapshot: Snapshot, run: RunSummary) -> Data:
     tests = query_rows(snapshot, "model-tests")
     names = {row["measure"]: row for row in query_rows(snapshot, "page-measure-names")}
     measures = grouped(query_rows(snapshot, "measures", run=run.id), "miner")
+    cards = sorted(first_of_each(applicable, "miner"), key=lambda card: card["miner"] != "risk")
     return {
-        "cards": [card | _details(snapshot, card, tests) for card in first_of_each(applicable, "miner")],
+        "cards": [card | _details(snapshot, card, tests) for card in cards],
         "risk_miner": miners["risk"],
         "miners": [
             (miner, _in_words(measures.get(name, []), names))
@@ -50,6 +52,7 @@ def _details(snapshot: Snapshot, card: Row, all_tests: list[Row]) -> Data:
         "runs": len(snapshot.objects(node, LAKB.trainedOn)),
         "attributes": sorted(name.value for name in snapshot.objects(node, LAKB.usesAttribute)),
         "overall": overall,
+        "beside_clicks": overall and _beside_clicks(overall),
         "bands": tests.get("band", []),
         "by_modality": tests.get("modality", []),
         "by_run": tests.get("run", []),
@@ -57,6 +60,20 @@ def _details(snapshot: Snapshot, card: Row, all_tests: list[Row]) -> Data:
         "off": sorted(
             (row for row in groups if overall and _is_off(row, overall)), key=lambda row: -abs(_gap(row))
         ),
+    }
+
+
+def _beside_clicks(test: Row) -> Row | None:
+    """Which of the model and a sort by clicks was `ahead`, if either, and whether the lead is `sure`."""
+    if test["clicks_auc"] is None:
+        return None
+    lead = test["class_auc"] - test["clicks_auc"]
+    # An AUC's standard error is at most that of a share among the rarer kind of case.
+    rarer = max(test["students"] * min(test["observed"], 1 - test["observed"]), 1)
+    middle = (test["class_auc"] + test["clicks_auc"]) / 2
+    return {
+        "ahead": None if abs(lead) < SMALLEST_LEAD else "model" if lead > 0 else "sort by clicks",
+        "sure": abs(lead) > 2 * math.sqrt(middle * (1 - middle) / rarer),
     }
 
 

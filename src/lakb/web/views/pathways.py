@@ -4,12 +4,12 @@ from lakb.queries.pathways import Graphs, Step, graphs_of, resources_of
 from lakb.queries.snapshot import Snapshot
 from lakb.text import counted
 from lakb.web import charts
+from lakb.web.views.group_lists import distinct_names
 from lakb.web.views.groupings import Group
 from lakb.web.views.rows import Data, Row, grouped, query_rows
 from lakb.web.views.runs import RunSummary, miner_statuses
 
 MAX_STEPS = 30
-LENGTHS = ("Shortest", "Short", "Middling", "Long", "Longest")
 
 
 def pathways(snapshot: Snapshot, run: RunSummary) -> Data:
@@ -31,11 +31,8 @@ def pathways(snapshot: Snapshot, run: RunSummary) -> Data:
         "found": True,
         "whole": whole | {"duration": _duration(whole)},
         "clusters": [
-            row
-            | _described(row, len(clusters))
-            | _drawn(graphs, row["cluster"])
-            | {"share": row["sessions"] / whole["sessions"]}
-            for row in clusters
+            row | _drawn(graphs, row["cluster"]) | {"share": row["sessions"] / whole["sessions"]}
+            for row in _described(clusters)
         ],
         "coloured_by": graphs.coloured_by,
         "steps": [
@@ -56,32 +53,33 @@ def session_clusters(snapshot: Snapshot, run: RunSummary) -> list[Group]:
     clusters = [row for row in query_rows(snapshot, "session-clusters", run=run.id) if row["cluster"]]
     mix = sorted(query_rows(snapshot, "session-mix", run=run.id), key=lambda row: -row["sessions"])
     tallies, groups = grouped(mix, "cluster"), []
-    for cluster in clusters:
-        described = _described(cluster, len(clusters))
+    for cluster in _described(clusters):
         members: dict[str, str | None] = {
             row["student"]: f"{counted(row['sessions'], 'session')} of this kind"
             for row in tallies.get(cluster["cluster"], [])
         }
-        groups.append(
-            Group(str(cluster["cluster"]), described["name"], described["definition"], members, True)
-        )
+        groups.append(Group(str(cluster["cluster"]), cluster["name"], cluster["definition"], members, True))
     return groups
 
 
-def _described(cluster: Row, clusters: int) -> dict[str, str]:
-    """The `name` and `definition` of one of a run's `clusters`, from its row of `session-clusters`."""
-    place = cluster["cluster"] - 1
-    if clusters == 1:
-        name = "All sessions"
-    elif clusters <= len(LENGTHS):
-        name = f"{LENGTHS[round(place * (len(LENGTHS) - 1) / (clusters - 1))]} sessions"
-    else:
-        name = f"Sessions of about {counted(round(cluster['mean_transitions']), 'step')}"
-    definition = (
-        f"Sessions that open about {counted(round(cluster['mean_resources']), 'resource')} in "
-        f"{counted(round(cluster['mean_transitions']), 'step')}, and typically last {_duration(cluster)}."
-    )
-    return {"name": name, "definition": definition}
+def _described(clusters: list[Row]) -> list[Row]:
+    """The rows of `session-clusters` for a run's `clusters`, each with its `name` and `definition`."""
+    sizes = [
+        (
+            counted(round(row["mean_resources"]), "resource"),
+            counted(round(row["mean_transitions"]) + 1, "click"),
+        )
+        for row in clusters
+    ]
+    names = distinct_names([[f"Sessions of {clicks} on {resources}"] for resources, clicks in sizes])
+    return [
+        row
+        | {
+            "name": name,
+            "definition": f"On average they have {clicks} and open {resources}. A typical one lasts {_duration(row)}.",
+        }
+        for row, name, (resources, clicks) in zip(clusters, names, sizes, strict=True)
+    ]
 
 
 def _duration(sessions: Row) -> str:

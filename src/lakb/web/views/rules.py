@@ -26,6 +26,8 @@ SCOPES = {
     LAKB.ClusterScope: "one cluster of this run",
 }
 """From whom each kind of rule set was learnt, in the order in which the page shows them."""
+FEWEST_OTHERS = 0.02
+"""A smaller share of a class cannot be worked out from an association's rounded figures."""
 OUTCOMES = {
     LAKB.Pass: "passed",
     LAKB.Fail: "failed",
@@ -53,7 +55,10 @@ def rules(snapshot: Snapshot, run: RunSummary) -> Data:
             for node, learnt_from in sets.items()
         ],
         "prototypes": [_row(group) for group in prototype_groups(snapshot, run)],
-        "associations": query_rows(snapshot, "page-associations", run=run.id),
+        "associations": [
+            row | _comparison(row, run.minimum_group)
+            for row in query_rows(snapshot, "page-associations", run=run.id)
+        ],
     }
 
 
@@ -91,6 +96,19 @@ def prototype_groups(snapshot: Snapshot, run: RunSummary) -> list[Group]:
         definition = f"{_record(snapshot, node, 'of this type')} The description fits {fits} of them."
         groups.append(Group(node.value, name, definition, dict.fromkeys(set.intersection(*meeting))))
     return groups
+
+
+def _comparison(rule: Row, minimum_group: int) -> Row:
+    """The `usual` share to set beside an association's confidence, and `among` whom.
+
+    It is the other students' if there are enough, since a group that is most of a class is always near the class.
+    """
+    everyone, inside = (round(rule["students"] / rule[share]) for share in ("support", "confidence"))
+    in_class = rule["confidence"] / rule["lift"]
+    if everyone - inside < max(minimum_group, FEWEST_OTHERS * everyone):
+        return {"usual": in_class, "among": "class"}
+    others = (round(in_class * everyone) - rule["students"]) / (everyone - inside)
+    return {"usual": min(max(others, 0), 1), "among": "others"}
 
 
 def _applying(snapshot: Snapshot, run: RunSummary) -> list[NamedNode]:
@@ -147,6 +165,10 @@ def _record(snapshot: Snapshot, node: NamedNode, which: str) -> str:
 def _result(snapshot: Snapshot, node: NamedNode) -> str:
     """The conclusion of a rule or an LVQ group, as what students did."""
     conclusion = snapshot.one(node, LAKB.conclusion)
+    if conclusion == LAKB.Pass and any(
+        snapshot.store.quads_for_pattern(None, LAKB.outcome, LAKB.Distinction)
+    ):
+        return "passed without a distinction"
     if conclusion in OUTCOMES:
         return OUTCOMES[conclusion]
     return f"ended with {(snapshot.text(conclusion, SKOS.definition) or '').lower().replace(',', '').rstrip('.')}"

@@ -21,12 +21,18 @@ from lakb.web.views.rows import query_rows
 from lakb.web.views.runs import RunSummary
 
 BANDS = (LAKB.LowBand, LAKB.UsualBand, LAKB.HighBand)
-LEVELS = [
-    LAKB[f"{level}Engagement"]
-    for level in ("Low", "FairlyLow", "LowerMiddle", "Middle", "UpperMiddle", "FairlyHigh", "High")
-]
+LEVELS = {
+    LAKB.LowEngagement: "the fewest",
+    LAKB.FairlyLowEngagement: "the second fewest",
+    LAKB.LowerMiddleEngagement: "just under a middling number",
+    LAKB.MiddleEngagement: "a middling number",
+    LAKB.UpperMiddleEngagement: "just over a middling number",
+    LAKB.FairlyHighEngagement: "the second most",
+    LAKB.HighEngagement: "the most",
+}
+"""How many clicks each level has, from the lowest."""
 LEVEL_WORDS = {
-    LAKB.markLevel: {LAKB.HighLevel: "passing", LAKB.LowLevel: "below the pass mark"},
+    LAKB.markLevel: {LAKB.HighLevel: "passing on average", LAKB.LowLevel: "failing on average"},
     LAKB.forumLevel: {LAKB.HighLevel: "active in the forum", LAKB.LowLevel: "quieter in the forum"},
     LAKB.presenceLevel: {LAKB.HighLevel: "often online", LAKB.LowLevel: "less often online"},
 }
@@ -74,8 +80,12 @@ def levels(snapshot: Snapshot, run: RunSummary) -> list[Group]:
     """The `run`'s k-means levels, from the lowest, however small."""
     found, rest = by_node(snapshot, run, "engagementLevel")
     groups = [
-        replace(found[level], name=f"{snapshot.label(level)} level of clicks")
-        for level in LEVELS
+        replace(
+            found[level],
+            name=f"{snapshot.label(level)} level of clicks",
+            definition=f"With the class split by clicks into groups of like students, the one with {clicks}.",
+        )
+        for level, clicks in LEVELS.items()
         if level in found
     ]
     return with_rest(
@@ -146,7 +156,9 @@ def _comparisons(snapshot: Snapshot, group: NamedNode, alike: list[NamedNode]) -
 
 
 def _participation(snapshot: Snapshot, group: NamedNode) -> str:
-    sentences = ["A group of students who are alike in what is on record of them."]
+    sentences = [
+        "Students who are alike in the measures that the name gives. It is true of their average, and not of each."
+    ]
     for kind in snapshot.objects(group, RDF.type):
         if LAKB.LearnerGroup in snapshot.objects(kind, RDFS.subClassOf):
             # The kinds are defined by the forum, for which presence stands in where there is none.

@@ -24,6 +24,8 @@ from lakb.web.views.runs import RunSummary
 
 FOLLOWS_CLICKS = 0.4
 """From this correlation with total activity, the page warns that a dimension partly measures that."""
+FOLLOWS_PASSING = 0.5
+"""From this gap between its poles' pass shares, the page warns that a dimension mostly measures who kept going."""
 
 
 def styles(snapshot: Snapshot, run: RunSummary) -> Data:
@@ -112,11 +114,14 @@ def _dimension(
     term = snapshot.one(dimension, LAKB.scoreProperty)
     scores = (figure_of(snapshot, enrolment, term) for enrolment in enrolled)
     with_clicks = figure_of(snapshot, source, LAKB.clicksCorrelation) or 0
+    found = [leaning[pole.value] for pole in ends if pole.value in leaning]
+    passed = [row["passed"] for row in found if row["passed"] is not None]
     return {
         "name": snapshot.label(dimension),
         "meaning": snapshot.text(dimension, SKOS.definition),
         "ends": [snapshot.label(pole) for pole in ends],
-        "poles": [leaning[pole.value] for pole in ends if pole.value in leaning],
+        "poles": found,
+        "follows_passing": len(passed) == len(ends) and max(passed) - min(passed) >= FOLLOWS_PASSING,
         "teaching": [
             snapshot.label(style)
             for pole in ends
