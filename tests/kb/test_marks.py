@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from factories import at, make_run, on
 
+from lakb.errors import LakbError
 from lakb.kb.backbone import backbone
 from lakb.kb.openings import named_resources, with_tracked_resources
 from lakb.ontology import load_ontology
@@ -145,6 +146,22 @@ def test_resources_are_tracked_if_most_opened_them_or_a_rule_names_them():
         "b": ["7", "unseen"],
         "c": ["7", "home", "unseen"],
     }
+
+
+def test_a_question_about_an_untracked_resource_is_refused_and_not_answered_with_nobody(demo_kb):
+    run, rare = "HIST101-2025-09", "Week 7: Core reading"
+    for query, parameters in [
+        ("unopened", {"resource": rare}),
+        ("unopened", {"resource": rare, "student": "s0516"}),
+        (f'SELECT ?e {{ ?e lakb:hasNotOpened/lakb:title "{rare}" }}', {}),
+    ]:
+        with pytest.raises(LakbError, match=f"(?s)is not known in .*{run}.*tracksResource"):
+            demo_kb.rows(query, **parameters)
+    with pytest.raises(LakbError, match="a resource with the title 'Exam guide'"):
+        demo_kb.rows("unopened", resource="Exam guide")
+    common = demo_kb.rows("unopened", run=run)[0]["resource"]
+    assert demo_kb.rows("unopened", run=run, resource=common)
+    assert "only tracked resources" in demo_kb.now().notes_on(demo_kb.find("unopened"))[0]
 
 
 def test_the_figures_of_a_finished_run_equal_those_of_oulads_own_file(oulad, data):

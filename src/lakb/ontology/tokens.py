@@ -1,7 +1,7 @@
 """Split a query that is known to be valid into tokens.
 
-Only the store that hides other tutors' students uses this. It edits a new text at every request, which is too often
-for the parser.
+This is for work on a new text at every request, which is too often for the parser,
+such as hiding other tutors' students.
 """
 
 import re

@@ -21,6 +21,7 @@ from lakb.ontology.unknown_terms import unknown_term
 from lakb.queries.casework import LIVE_QUERIES, is_live, store_for
 from lakb.queries.library import Query, named_queries, parse_query
 from lakb.queries.results import Results, tabulated, value_of
+from lakb.queries.untracked import COVERAGE, asks_who_has_not_opened, refuse_untracked
 from lakb.text import user_name, xml_safe
 
 MAX_COMPARED = 2000
@@ -79,6 +80,8 @@ class Snapshot(Graph):
             if isinstance(term := terms.get(name), Literal):
                 node = self.run(term.value) if name == "run" else self.person(term.value)
                 terms[name] = self.one(node, LAKB.runId if name == "run" else LAKB.personId)
+        if asks_who_has_not_opened(query):
+            refuse_untracked(self, self.runs, query, terms)
         store = self.store
         if self.casework and is_live(query):
             if "tutor" in terms:
@@ -95,7 +98,8 @@ class Snapshot(Graph):
         """What may make the query's answer other than its writer expects."""
         if is_live(query):
             return []
-        return [*self._unknown_terms(query), *self._contacts_unseen(query)]
+        coverage = [COVERAGE] if asks_who_has_not_opened(query) else []
+        return [*self._unknown_terms(query), *self._contacts_unseen(query), *coverage]
 
     def _contacts_unseen(self, query: Query) -> list[str]:
         terms = {
