@@ -18,7 +18,7 @@ from lakb.ontology import Ontology
 from lakb.ontology.terms import ATTR, LAKB, MLS, OWL, PROV, RDF, RDFS, XSD, local_name
 
 KEYS = ("as_of", "run", "student", "id")
-_TOLD_BY_KEYS = [str(LAKB[name]) for name in ("inRun", "about", "person", "personId", "runId")]
+_TOLD_BY_KEYS = [str(LAKB[name]) for name in ("inRun", "about", "person", "personId", "runId", "asOf")]
 _LEFT_TO_RDF = list(map(str, (PROV.wasInfluencedBy, LAKB.asserts, LAKB.rareName, MLS.hasInput, MLS.executes)))
 _TYPES: dict[str, pl.DataType] = {
     XSD.integer.value: pl.Int64(),
