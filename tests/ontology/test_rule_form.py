@@ -21,7 +21,8 @@ FACTS = parse_turtle(
     "".join(f"@prefix {name}: <{iri}> ." for name, iri in PREFIXES.items())
     + """@prefix : <https://example.org/> .
     :run lakb:passMark 40 ; lakb:medianScore 60 ; lakb:medianActiveDays 21 ; lakb:firstAssessment :essay .
-    :essay lakb:title "Essay 1" ; lakb:classMedian 55 . :other lakb:title "Essay 10" . :guide lakb:title "Exam guide" .
+    :essay lakb:title "Essay 1" ; lakb:classMedian 55 . :other lakb:title "Task: Essay 10" .
+    :guide lakb:title "File: Exam guide" ; lakb:inRun :run ; lakb:tracked true .
     :a a lakb:CurrentEnrolment, lakb:DisengagedEnrolment ; lakb:inRun :run ; lakb:meanScore 35.5 ; lakb:activeDays 1 ;
         lakb:risk 0.625 ; lakb:riskLevel lakb:HighRisk ; attr:study_mode "Part-time" ; attr:credits 60 ;
         lakb:scoreChange -25 ; lakb:hasNotOpened :guide ; lakb:lastActive "2025-09-02"^^xsd:date ; lakb:degree 0 ;
@@ -31,7 +32,8 @@ FACTS = parse_turtle(
         lakb:lastActive "2025-10-20"^^xsd:date ; lakb:degree 2 ; lakb:forumPosts 4 ; lakb:hasStarted false .
     :c a lakb:CurrentEnrolment ; lakb:inRun :run .
     :m1 lakb:about :a ; lakb:assessment :essay ; lakb:score 30 ; lakb:workStatus lakb:SubmittedLate ; lakb:daysLate 2 .
-    :m2 lakb:about :b ; lakb:assessment :other ; lakb:score 10 ; lakb:workStatus lakb:Submitted .
+    :m2 lakb:about :b ; lakb:assessment :other ; lakb:score 10 ; lakb:workStatus lakb:Submitted ;
+        lakb:submittedOn "2025-09-02"^^xsd:date .
     :m3 lakb:about :c ; lakb:assessment :essay ; lakb:workStatus lakb:Missed .""",
     "facts.ttl",
 )
@@ -98,6 +100,16 @@ def reasons(vocabulary):
         ('status on "Essay 1" is missed or late', "ac"),
         ('days late on "Essay 1" is more than 1 day', "a"),
         ('has not opened "Exam Guide"', "a"),
+        ('has opened "file: exam guide"', "bc"),
+        ('has opened "Essay 1"', ""),
+        ('days late on "Essay 10" is 0', "b"),
+        ('days late on "Essay 1" is at most 2', "a"),
+        ('status on "Essay 1" is not "submitted"', "ac"),
+        ("active days is 30 or more", "b"),
+        ("active days is 1 or less or risk is unknown", "ac"),
+        ("mean score is not below 80", "b"),
+        ("mean score is less than or equal to 35.5", "a"),
+        ('score on "Essay 10" is 10', "b"),
         ("\n  - risk > 0\n  - mean score > 50", "b"),
         ("risk > 0.5\nor mean score is unknown", "ac"),
         ("risk > 0\nand: mean score > 50", "b"),
@@ -131,8 +143,16 @@ def test_a_reason_quotes_figures_and_keeps_text_as_text(reasons):
         (form("missed asessments > 1"), "line 2: .*Did you mean 'missed assessments'"),
         (form("study_mode is evening"), "write `column` before its name"),
         (form("risk > 0", "{days inactve}"), "line 5: .*Did you mean 'days inactive'"),
+        (form("risk > 0", "{risk} {column need}") + "shareable: yes", "line 5: {column need} is private"),
+        (form("risk > 0", "{tutor}") + "shareable: yes", "line 5: {tutor} is private"),
         (form("risk > 0", "{risk"), "line 5: a brace is not closed"),
         (form("risk > 60"), "never 60. Did you mean 60%"),
+        (form('score on "A" < 15/20'), "out of 100. Did you mean 75%"),
+        (form("mean score < 0.4"), "out of 100. Did you mean 40%"),
+        (form('status on "A" is not submitted'), "two meanings"),
+        (form("column credits is 1,000"), "no comma"),
+        (form("mean score is between 40 and 50"), "a line of its own"),
+        (form("failed the first assignment"), "first score is below pass mark"),
         (form("active days < 50%"), "not a share"),
         (form("risk level is severe"), "It can be: high, low, medium"),
         (form("is disengagd"), "Did you mean 'disengaged'"),
@@ -200,15 +220,22 @@ def test_a_users_names_leave_the_shipped_rules_alone():
 
 
 def test_what_the_sources_lack_is_a_note_and_a_slip_is_an_error():
-    def check(when):
+    quiz = parse_turtle(f'<https://example.org/quiz> {LAKB.title} "Quiz: Essay 1" .', "quiz.ttl")
+
+    def check(when, more=()):
         ontology = load_ontology({"my.rule": form(when)})
-        return check_against_sources(ontology, compile_rules(ontology), frame_of(FACTS).lazy())
+        return check_against_sources(ontology, compile_rules(ontology), frame_of([*FACTS, *more]).lazy())
 
     assert check('column campus is north\n column study_mode is "part time"\n has not opened "guide"') == [
         "my.rule, line 2: no source has the column campus, so nobody has a value for it.",
         "my.rule, line 3: nobody has the value 'part time'. Did you mean 'Part-time'?",
-        "my.rule, line 4: nothing has the title 'guide'. Did you mean 'Exam guide'?",
+        "my.rule, line 4: nothing has the title 'guide'. Did you mean 'File: Exam guide'?",
     ]
-    assert "is not known" in check('has not opened "Exam guide"')[0]
+    assert "is not known" in check('has not opened "Essay 10"')[0]
+    assert check('has not opened "Exam guide"') == []
+    assert (
+        "more than one thing in a run ('Essay 1', 'Quiz: Essay 1')"
+        in check('score on "Essay 1" < 9', quiz)[0]
+    )
     with pytest.raises(LakbError, match=r"my\.rule, line 2: .*Did you mean 'study_mode'"):
         check("column study_mod is evening")

@@ -122,7 +122,8 @@ def _shape(
     filters = [f"FILTER ({test})" for test in _tests(form["when"], vocabulary, patterns, required=True)]
     unless = _tests(form.get("unless", []), vocabulary, patterns, required=False)
     filters += [f"FILTER (!COALESCE({test}, false))" for test in unless]
-    reason = _sentence(form["reason"][0], vocabulary, patterns)
+    shareable = _is_shareable(form)
+    reason = _sentence(form["reason"][0], vocabulary, patterns, shareable)
     ending = Literal(f"/action/{'' if shipped else 'local-'}{'-'.join(words)}")
     where = [
         *patterns.lines(),
@@ -151,11 +152,15 @@ def _shape(
         (rule, SH.construct, Literal(construct)),
         *((shape, LAKB.tracksResource, Literal(title)) for title in patterns.resources),
     )
-    for place, answer in form.get("shareable", ()):
-        if answer.lower() not in ("yes", "no"):
-            raise LakbError(f"{place}: `shareable:` takes yes or no.")
-        if answer.lower() == "yes":
-            yield shape, LAKB.shareable, Literal(True)
+    if shareable:
+        yield shape, LAKB.shareable, Literal(True)
+
+
+def _is_shareable(form: dict[str, list[Line]]) -> bool:
+    place, answer = (form.get("shareable") or [Line("", "no")])[0]
+    if answer.lower() not in ("yes", "no"):
+        raise LakbError(f"{place}: `shareable:` takes yes or no.")
+    return answer.lower() == "yes"
 
 
 def _tests(lines: list[Line], vocabulary: Vocabulary, patterns: Patterns, required: bool) -> list[str]:
@@ -170,12 +175,18 @@ def _tests(lines: list[Line], vocabulary: Vocabulary, patterns: Patterns, requir
     return tests
 
 
-def _sentence(line: Line, vocabulary: Vocabulary, patterns: Patterns) -> str:
+def _sentence(line: Line, vocabulary: Vocabulary, patterns: Patterns, shareable: bool) -> str:
     """An expression for the reason. `(s)` agrees with the placeholder before it."""
     parts, count = [], ""
     for piece in filter(None, re.split(r"(\{[^{}]*\}|\(s\))", line.text)):
         if piece.startswith("{") and piece.endswith("}"):
-            count, text = Reader(piece[1:-1], line.place, vocabulary, patterns).placeholder()
+            reader = Reader(piece[1:-1], line.place, vocabulary, patterns)
+            count, text = reader.placeholder()
+            if shareable and not all(map(vocabulary.is_shareable, reader.figures)):
+                raise LakbError(
+                    f"{line.place}: {piece} is private, and `shareable: yes` would put it in default exports. "
+                    "Take out one or the other."
+                )
             parts.append(f'COALESCE({text}, "unknown")')
         elif piece == "(s)" and count:
             parts.append(f'IF(COALESCE({count} = 1, false), "", "s")')

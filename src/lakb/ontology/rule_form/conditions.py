@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import NamedTuple, TypeVar
 
 from pyoxigraph import Literal, NamedNode
 
 from lakb.errors import LakbError, nearest
 from lakb.ontology.rule_form.figures import Figure, Kind, Vocabulary, Words, words_of
-from lakb.ontology.terms import LAKB, attribute_iri, short
+from lakb.ontology.terms import LAKB, SLIP, attribute_iri, short
+from lakb.ontology.titles import is_named
 
 T = TypeVar("T")
 
@@ -25,13 +27,18 @@ _COMPARISONS = {
     tuple(phrase.split()): sign
     for sign, phrases in {
         "<": "<, below, under, less than, fewer than, lower than, before",
-        "<=": "<=, =<, ≤, at most, no more than",
+        "<=": "<=, =<, ≤, at most, no more than, not more than, not above, not over, less than or equal to",
         ">": ">, above, over, more than, greater than, higher than, after",
-        ">=": ">=, =>, ≥, at least, no less than",
+        ">=": ">=, =>, ≥, at least, no less than, not less than, not below, not under, more than or equal to, "
+        "greater than or equal to",
         "=": "=, ==, equals, equal to, exactly",
         "!=": "!=, <>, ≠, not",
     }.items()
     for phrase in phrases.split(", ")
+}
+_OR_BEYOND: dict[Words, str] = {
+    **{("or", word): ">=" for word in ("more", "above", "over", "higher")},
+    **{("or", word): "<=" for word in ("less", "fewer", "below", "under", "lower")},
 }
 _SUMS: dict[Words, str] = {
     ("+",): "+",
@@ -50,8 +57,23 @@ _PRODUCTS: dict[Words, str] = {
     ("divided", "by"): "/",
 }
 _ANSWERS: dict[Words, str] = {("yes",): "true", ("true",): "true", ("no",): "false", ("false",): "false"}
-_ZERO_BESIDE = {LAKB.forumPosts: LAKB.degree}
-"""Counts that the graph leaves out when they are 0, each with a figure that shows that it was counted."""
+_OPENED: dict[Words, bool] = {
+    ("has", "opened"): True,
+    ("has", "not", "opened"): False,
+    ("has", "never", "opened"): False,
+    ("hasn", "t", "opened"): False,
+}
+_OTHER_WORDINGS = {
+    r"\bbetween\b": "give each limit a line of its own, as in: mean score is at least 40",
+    r"\bsubmitted\b|\bhanded in\b": 'write this as: status on "Essay 1" is missed',
+    r"\bnot started\b": "write this as: has started is no",
+    r"^risk is (high|medium|low)": "write this as: risk level is high",
+    r"\bfailed\b": "write this as: first score is below pass mark",
+    r"\b(fell|fallen|dropped)\b": "write a fall of 20 or more as: change of score is at most -20",
+}
+"""What to say of a line that has an unknown figure and matches the pattern."""
+_ZERO_BESIDE = {LAKB.forumPosts: "lakb:degree", LAKB.daysLate: "lakb:submittedOn"}
+"""Counts that the graph leaves out when they are 0, each with a property that shows that it was counted."""
 
 
 class Piece(NamedTuple):
@@ -107,6 +129,7 @@ class Reader:
         """The scale of the condition's left side, if it has one."""
         self.compared = self.divided = False
         """Whether the left side has been read, and whether it ends in a division, which gives a share."""
+        self.figures: list[Figure] = []
         self.needed: set[str] = set()
         """The variables without which the line cannot hold."""
 
@@ -140,11 +163,8 @@ class Reader:
     def _condition(self) -> str:
         self.first, self.out_of, self.compared, self.divided = None, None, False, False
         self._skip("the student", "student")
-        if self._skip("has not opened", "hasn t opened"):
-            self.patterns.resources.append(title := self._title("the resource"))
-            return self._exists(f"$this lakb:hasNotOpened ?_ . {_titled('?_', title)}")
-        if self._skip("has opened"):
-            raise self._fault('write this as: unless: has not opened "the title"')
+        if (opened := self._take(_OPENED)) is not None:
+            return self._opening(opened)
         if (wanted := self._take({("is",): "", ("is", "not"): "!"})) is not None:
             self._skip("a", "an")
             kind = self._named(self.vocabulary.classes, "a kind of student")
@@ -165,15 +185,24 @@ class Reader:
             f"after {self._read()!r} it needs a comparison, such as: is, is below, is at least."
         )
 
+    def _opening(self, opened: bool) -> str:
+        """Neither holds in a run that lacks the resource, or that has no log."""
+        self.patterns.resources.append(title := self._title("the resource"))
+        lacking = self._exists(f"$this lakb:hasNotOpened ?_ . {_titled('?_', title)}")
+        if not opened:
+            return lacking
+        tracked = f"$this lakb:inRun ?_run . ?_ lakb:inRun ?_run ; lakb:tracked true . {_titled('?_', title)}"
+        return f"({self._exists(tracked)} && !{lacking})"
+
     def _comparison(self, value: str, kind: Kind, sign: str) -> str:
         ordering = sign not in ("=", "!=")
         if kind == "number" or (kind == "column" and ordering and self._next().kind != "date"):
             other, other_kind = self._sum()
+            if sign == "=":
+                sign = self._take(_OR_BEYOND) or sign
             if other_kind not in ("number", "column"):
                 raise self._fault(f"{self._read()!r} compares a number with something else.")
-            if self.out_of and re.fullmatch(r"[\d.]+", other) and Decimal(other) > self.out_of:
-                hint = f" Did you mean {other}%?" if self.out_of == 1 else ""
-                raise self._fault(f"that figure is at most {self.out_of}, and never {other}.{hint}")
+            self._check_scale(other)
             self._skip("day", "days", "points", "marks", "clicks")
             return f"{value} {sign} {other}"
         if kind == "date" or (kind == "column" and ordering):
@@ -184,11 +213,28 @@ class Reader:
             return f"{value} {sign} {self._named(_ANSWERS, 'yes or no')}"
         return self._one_of(value, kind, wanted=sign == "=")
 
+    def _check_scale(self, limit: str) -> None:
+        """Refuse a `limit` that was written for another scale than the figure's."""
+        if self.out_of and re.fullmatch(r"[\d.]+", limit) and Decimal(limit) > self.out_of:
+            hint = f" Did you mean {limit}%?" if self.out_of == 1 else ""
+            raise self._fault(f"that figure is at most {self.out_of}, and never {limit}.{hint}")
+        share = re.fullmatch(r"([\d.]+) / ([1-9][\d.]*)|(0?\.\d*[1-9]\d*)", limit)
+        if share and self.out_of == 100 and self._next(-1).text != "%":
+            meant = 100 * Decimal(share[1] or share[3]) / Decimal(share[2] or 1)
+            raise self._fault(f"that figure is out of 100. Did you mean {round(meant, 1).normalize():f}%?")
+
     def _one_of(self, value: str, kind: Kind, wanted: bool) -> str:
         """Reads `"a"`, or `"a", "b" or "c"`."""
         assert self.first
         choices = self.vocabulary.choices(self.first) if kind == "choice" else {}
-        tests = []
+        first, tests = self._next(), []
+        if not wanted and first.kind == "word" and ("not", first.text) in choices:
+            raise self._fault(
+                f'`is not {first.text}` has two meanings. Write `is "not {first.text}"` for that one value, '
+                f'or `is not "{first.text}"` for all others. For work that is overdue, write `is missed`.'
+            )
+        if re.match(r"\d+,\d", self.text[first.start :]):
+            raise self._fault("write a number with no comma in it, and a list with a space after each comma.")
         while True:
             if choices:
                 term = self._named(choices, f"a value of {self.first.label!r}", listing=True)
@@ -196,7 +242,8 @@ class Reader:
             else:
                 text = self._text()
                 number = f" || COALESCE({value} = {text}, false)" * bool(re.fullmatch(r"-?\d+(\.\d+)?", text))
-                tests.append(f"LCASE(STR({value})) = {_lower(text)}{number}")
+                same = is_named(value, text) if kind == "title" else f"LCASE(STR({value})) = {_lower(text)}"
+                tests.append(same + number)
                 term = LAKB.title if kind == "title" else self.first.term
                 self.patterns.mentions.append(Mention(self.place, term, None if number else text))
             before = self.at
@@ -274,12 +321,13 @@ class Reader:
             )
         else:
             figure = self._named(vocabulary.figures, "a figure")
+        self.figures.append(figure)
         if not self.first:
             self.first, self.out_of = figure, figure.out_of
         value = self.patterns.variable(_pattern(figure, title))
         if beside := _ZERO_BESIDE.get(figure.term):
-            counted = self.patterns.variable(f"$this {short(beside.value)} ?_")
-            return f"COALESCE({value}, {counted} - {counted})", figure.kind
+            counted = self.patterns.variable(f"{_subject(figure, title)} {beside} ?_")
+            return f"COALESCE({value}, IF(BOUND({counted}), 0, {value}))", figure.kind
         self.needed.add(value)
         return value, figure.kind
 
@@ -375,6 +423,10 @@ class Reader:
             raise self._fault(f"{written!r} is not {what}. It can be: {', '.join(labels)}.")
         hint = nearest(" ".join(words_of(written)), map(" ".join, names))
         if names is self.vocabulary.figures:
+            close = get_close_matches(written.lower(), map(" ".join, names), cutoff=SLIP)
+            for wording, advice in _OTHER_WORDINGS.items():
+                if re.search(wording, self.text.lower()) and not close:
+                    raise self._fault(advice)
             hint += " `lakb query figures` lists them. For a column of your enrolments, write `column` before its name."
         raise self._fault(f"{written!r} is not {what}.{hint}")
 
@@ -407,23 +459,27 @@ def _pieces(text: str) -> list[Piece]:
     return pieces
 
 
-def _pattern(figure: Figure, title: str) -> str:
+def _subject(figure: Figure, title: str) -> str:
+    """The start of a pattern, up to the thing that has the figure."""
     work = f"?_mark lakb:about $this ; lakb:assessment ?_work . {_titled('?_work', title)} ."
-    subject = {
+    return {
         "student": "$this",
         "class": "$this lakb:inRun ?_run . ?_run",
         "threshold": "",
         "mark": f"{work} ?_mark",
         "assessment": f"{work} ?_work",
     }[figure.owner]
-    link = short(figure.term.value)
+
+
+def _pattern(figure: Figure, title: str) -> str:
+    subject, link = _subject(figure, title), short(figure.term.value)
     if figure.kind == "title":
         return f"{subject} {link} ?_thing . ?_thing lakb:title ?_"
     return f"{subject} {link} ?_" if subject else f"{link} rdf:value ?_"
 
 
 def _titled(node: str, title: str) -> str:
-    return f"{node} lakb:title ?_title FILTER (LCASE(?_title) = {_lower(title)})"
+    return f"{node} lakb:title ?_title FILTER {is_named('?_title', title)}"
 
 
 def _lower(text: str) -> str:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from pyoxigraph import Literal as RdfLiteral
 from pyoxigraph import NamedNode
 
 from lakb.ontology.graph import Graph, Term
@@ -85,6 +86,10 @@ class Vocabulary:
     def choices(self, figure: Figure) -> dict[Words, Term]:
         """The concepts that a figure can have."""
         return self.by_name(self.graph.subjects(RDF.type, self.graph.one(figure.term, RDFS.range)))
+
+    def is_shareable(self, figure: Figure) -> bool:
+        """Whether a default export may hold the figure's values."""
+        return figure.owner == "threshold" or self.graph.one(figure.term, LAKB.shareable) == RdfLiteral(True)
 
     def _is_student(self, term: Term) -> bool:
         return term != LAKB.Enrolment and LAKB.Enrolment in self.graph.closure(term, RDFS.subClassOf)
