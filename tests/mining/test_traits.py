@@ -190,6 +190,21 @@ def test_nothing_is_said_of_marks_that_a_student_or_most_of_a_group_lacks(oulad,
     assert (len(shares) > 0) == marked
 
 
+def test_a_trait_that_splits_into_two_components_is_scored_from_both():
+    random = np.random.default_rng(0)
+    skills = random.normal(size=(200, 2))
+    marks = 50 + 8 * skills[:, [0, 0, 0, 0, 1, 1, 1]] + random.normal(0, 3, (200, 7))
+    submissions = [
+        {"person": f"s{row:03}", "assessment": f"a{column}", "score": float(mark)}
+        for (row, column), mark in np.ndenumerate(marks)
+    ]
+    findings = mine(make_run(submissions=submissions))
+    scores = students(findings).sort("person")["academicPerformance"]
+    assert findings.measures["components"] == 2
+    assert np.corrcoef(scores, marks.mean(axis=1))[0, 1] > 0.98
+    assert scores.std() == pytest.approx(1, abs=0.02)
+
+
 def test_row_order_does_not_matter():
     run = generate(seed=1, courses=1, terms=1).runs()[0]
     backwards = replace(run, events=run.events.reverse())

@@ -128,9 +128,10 @@ def _name_components(components: Components, used: Sequence[Variable]) -> list[s
 
 
 def _trait_scores(components: Components, traits: list[str], has_mark: pl.Series) -> pl.DataFrame:
-    """Each student's score on the strongest component of each trait. Performance needs a mark of their own."""
+    """Each student's score on each trait, from all its components. Performance needs a mark of their own."""
+    named = np.array(traits)
     scores = pl.DataFrame(
-        {SCORE[trait]: components.scores[:, traits.index(trait)].round(3) for trait in dict.fromkeys(traits)}
+        {SCORE[trait]: components.combined(named == trait).round(3) for trait in dict.fromkeys(traits)}
     ).fill_nan(None)
     return (
         scores.with_columns(pl.when(has_mark).then(SCORE[PERFORMANCE])) if PERFORMANCE in traits else scores

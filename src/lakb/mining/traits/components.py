@@ -34,6 +34,16 @@ class Components:
         """The share of all variance that each explains."""
         return (self.loadings**2).mean(axis=0)
 
+    def combined(self, chosen: np.ndarray) -> np.ndarray:
+        """Each student's known scores on the `chosen` components, weighted by variance, in standard deviations.
+
+        It is NaN where the strongest of them is unknown.
+        """
+        scores = self.scores[:, chosen]
+        weights = np.where(np.isnan(scores), 0, self.variance[chosen])
+        weights[np.isnan(scores[:, 0])] = np.nan
+        return (np.nan_to_num(scores) * weights).sum(axis=1) / np.linalg.norm(weights, axis=1)
+
 
 def principal_components(observed: np.ndarray, significance: float, seed: int) -> Components:
     """The rotated components that pass Kaiser's criterion and parallel analysis.
