@@ -64,22 +64,16 @@ def session_clusters(snapshot: Snapshot, run: RunSummary) -> list[Group]:
 
 def _described(clusters: list[Row]) -> list[Row]:
     """The rows of `session-clusters` for a run's `clusters`, each with its `name` and `definition`."""
-    sizes = [
-        (
-            counted(round(row["mean_resources"]), "resource"),
-            counted(round(row["mean_transitions"]) + 1, "click"),
-        )
-        for row in clusters
-    ]
-    names = distinct_names([[f"Sessions of {clicks} on {resources}"] for resources, clicks in sizes])
+    names = distinct_names([[f"Sessions of about {_size(row)}"] for row in clusters])
     return [
-        row
-        | {
-            "name": name,
-            "definition": f"On average they have {clicks} and open {resources}. A typical one lasts {_duration(row)}.",
-        }
-        for row, name, (resources, clicks) in zip(clusters, names, sizes, strict=True)
+        row | {"name": name, "definition": f"Sessions of like size. A typical one lasts {_duration(row)}."}
+        for row, name in zip(clusters, names, strict=True)
     ]
+
+
+def _size(sessions: Row) -> str:
+    clicks, resources = round(sessions["mean_transitions"]) + 1, round(sessions["mean_resources"])
+    return f"{counted(clicks, 'click')} on {counted(resources, 'resource')}"
 
 
 def _duration(sessions: Row) -> str:

@@ -31,7 +31,10 @@ class DisplayTerm:
 def resource(snapshot: Snapshot, node: NamedNode) -> Data:
     """The statements about `node`, the first of those that point to it, and the student that it is about."""
     person = snapshot.one(node, LAKB.person) or node
-    incoming = list(islice(snapshot.store.quads_for_pattern(None, None, node), MAX_INCOMING + 1))
+    pointing = snapshot.store.quads_for_pattern(None, None, node)
+    incoming = list(
+        islice((quad for quad in pointing if isinstance(quad.subject, NamedNode)), MAX_INCOMING + 1)
+    )
     return {
         "iri": node.value,
         "name": display_term(snapshot, node).text,

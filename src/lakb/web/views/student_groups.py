@@ -156,9 +156,7 @@ def _comparisons(snapshot: Snapshot, group: NamedNode, alike: list[NamedNode]) -
 
 
 def _participation(snapshot: Snapshot, group: NamedNode) -> str:
-    sentences = [
-        "Students who are alike in the measures that the name gives. It is true of their average, and not of each."
-    ]
+    sentences = ["Students who are alike in these measures, on the whole."]
     for kind in snapshot.objects(group, RDF.type):
         if LAKB.LearnerGroup in snapshot.objects(kind, RDFS.subClassOf):
             # The kinds are defined by the forum, for which presence stands in where there is none.
