@@ -31,7 +31,7 @@ if __name__ == "__main__":
         "week": (address("week"), 760),
         "worklist": (address("worklist", run=first["run"]), 1000),
         "profile": (address("student", id=first["student"], run=first["run"]), 840),
-        "forum": (address("forum", run=first["run"]), 870),
+        "forum": (address("forum", run=first["run"]), 1380),
         "groups": (address("groups", run=first["run"]), 960),
     }
     with kb.casework.writing() as database:
