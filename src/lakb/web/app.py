@@ -1,6 +1,7 @@
 """The ASGI application. It turns each request into a job for a worker."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
-from lakb.casework.users import SERVER_TOKEN_USER
+from lakb.casework.users import SERVER_TOKEN_USER, Role
 from lakb.errors import LakbError
 from lakb.kb.folder import Folder
 from lakb.keys import key_of
@@ -98,6 +99,8 @@ class _Handlers:
         self.folder, self.accounts = folder, accounts
         store_views = StoreViewProvider(folder, service.pseudonymous)
         self.page_executor = Executor(store_views, service.workers, PAGE_LIMITS)
+        # Each worker works out a tutor's list anew after a build, so more of them than cores only adds work.
+        self.quick_executor = Executor(store_views, min(service.workers, os.cpu_count() or 1), PAGE_LIMITS)
         self.query_executor = Executor(
             store_views, service.workers, Limits(service.seconds, service.memory_megabytes * MEGABYTE)
         )
@@ -113,7 +116,12 @@ class _Handlers:
 
     async def respond(self, route: Route, request: Request) -> Response:
         job = Job(route, request.user, await self._call(request))
-        reply = await (self._query(request, job) if route.is_query else self.page_executor.run(job))
+        if route.is_query:
+            reply = await self._query(request, job)
+        elif route.is_quick and job.user.role is Role.TUTOR:
+            reply = await self.quick_executor.run(job)
+        else:
+            reply = await self.page_executor.run(job)
         if reply.seen:
             await self.accounts.note(job.user, reply.seen)
         if reply.location:

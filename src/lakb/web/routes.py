@@ -8,9 +8,9 @@ from lakb.web.routing import Route
 from lakb.web.views import RUN_VIEW_TABLE
 
 ROUTES = [
-    Route("/", pages.week_page, Role.TUTOR),
-    Route("/contacts", contacts.log_contact, Role.TUTOR, ("POST",)),
-    Route("/contacts/undo", contacts.undo_contact, Role.TUTOR, ("POST",)),
+    Route("/", pages.week_page, Role.TUTOR, is_quick=True),
+    Route("/contacts", contacts.log_contact, Role.TUTOR, ("POST",), is_quick=True),
+    Route("/contacts/undo", contacts.undo_contact, Role.TUTOR, ("POST",), is_quick=True),
     Route("/runs", pages.overview_page, Role.TUTOR),
     Route("/search", pages.search_page, Role.TUTOR),
     Route("/student", pages.profile, Role.TUTOR),

@@ -28,6 +28,8 @@ class Route:
     methods: tuple[str, ...] = ("GET",)
     is_query: bool = False
     """It runs apart from pages, under the limits for queries, and ends when its client leaves."""
+    is_quick: bool = False
+    """For a tutor it takes little time, so it has workers of its own and never waits for a slow page."""
 
     def respond(self, snapshot: Snapshot, call: Call) -> Reply:
         """The answer to a `call`, if the user whose `snapshot` this is has the role for it."""

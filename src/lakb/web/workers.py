@@ -50,7 +50,7 @@ class StoreViewProvider:
 
 
 class Executor:
-    """A pool of worker processes. Pages and queries each have one, so that slow queries never delay a page."""
+    """A pool of worker processes. Each kind of request has one, so that slow ones never delay quick ones."""
 
     def __init__(self, store_views: StoreViewProvider, workers: int, limits: Limits) -> None:
         self.store_views, self.limits = store_views, limits
