@@ -1,5 +1,8 @@
 """`lakb demo`."""
 
+import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import click
@@ -42,14 +45,27 @@ def command(output: Path | None, seed: int, students: int, kb: Path | None) -> N
     note("", "The top of each worklist:")
     columns = ("run", "rank", "student", "risk", "reason")
     table(columns, ([row[column] for column in columns] for row in rows))
-    place = f" --kb {kb}" if kb else ""
-    note("", "Next:", *(f"  lakb profile {row['student']}{place}" for row in rows[:1]))
-    note(f"  lakb query --list{place}", f"  lakb serve{place}")
+    program, place = _program(), f" --kb {shlex.quote(str(kb))}" if kb else ""
+    note("", "On the command line, try:")
+    note(
+        *(f"  {program} profile {row['student']}{place}" for row in rows[:1]),
+        f"  {program} query --list{place}",
+    )
     tutor = next(row["tutor"] for row in base.rows("caseloads") if row["tutor"])
     with base.casework.writing() as database:
         # Only a token's hash is kept, so a second demo needs a new one.
         if user_named(database, tutor):
             remove_user(database, tutor)
         token = add_user(database, User(tutor, Role.TUTOR))
-    note("", f"While `lakb serve{place}` runs, this link opens the week of {tutor}:")
+    note(
+        "",
+        "To see it in a browser, first start the server, and leave it running:",
+        f"  {program} serve{place}",
+    )
+    note(f"It prints an analyst's link. This one opens the week of {tutor}:")
     say(f"http://127.0.0.1:{DEFAULT_PORT}/?token={token}")
+
+
+def _program() -> str:
+    """What to type to run lakb. After `make demo` it is in a virtual environment that is not on the PATH."""
+    return "lakb" if shutil.which("lakb") else shlex.quote(shutil.which(sys.argv[0]) or "lakb")
