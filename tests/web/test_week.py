@@ -118,6 +118,9 @@ def test_a_form_that_is_sent_twice_logs_one_contact_and_only_its_author_or_a_lea
     post(kb, LEAD, **form)
     with pytest.raises(RefusedError, match="Only whoever logged"):
         post(kb, ONE, "/contacts/undo", id=kb.rows("log")[0]["id"])
+    whole_class = User("Colleague", Role.TUTOR, ("R1",), launched=True)
+    with pytest.raises(RefusedError, match="Only whoever logged"):
+        post(kb, whole_class, "/contacts/undo", id=entry["id"])
     for each in kb.rows("log") * 2:
         post(kb, LEAD, "/contacts/undo", id=each["id"])
     assert not kb.rows("log")

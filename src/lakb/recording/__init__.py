@@ -80,4 +80,7 @@ def take_back(snapshot: Snapshot, entry: str) -> Contact | None:
 def may_undo(snapshot: Snapshot, run: str, by: str | None) -> bool:
     """Whether the reader of a `snapshot` may take back a contact in the `run` that was made `by` that name."""
     user = snapshot.user
-    return user is None or user_name(user.name) == user_name(by or "") or snapshot.allows(Role.LEAD, run)
+    if user is None or user_name(user.name) == user_name(by or ""):
+        return True
+    # Tutors who share a whole class may each see all of it, but none of them leads it.
+    return user.role >= Role.LEAD and snapshot.allows(Role.LEAD, run)
