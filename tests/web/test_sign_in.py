@@ -321,6 +321,27 @@ def test_a_launch_opens_only_its_run_and_only_once(world, browser, add, cli):
         assert students(browser) is None
 
 
+def test_a_removed_user_cannot_launch_until_they_are_added_again(world, browser, add, cli):
+    claims = instructor("left") | {"email": "left@college.test"}
+    launch(browser, signed_launch(world, browser, claims))
+    cli("users", "add", "Left@College.test", "--role", "tutor", kb=world.kb)
+    assert students(browser)
+    cli("users", "remove", "Left@College.test", kb=world.kb)
+    assert students(browser) is None
+    refused = launch(browser, signed_launch(world, browser, claims))
+    assert refused.status_code == 403 and "have been removed" in refused.text
+    assert students(browser) is None
+    add("left@college.test", "tutor")
+    launch(browser, signed_launch(world, browser, claims))
+    assert students(browser) == expected(world, STAT)
+
+
+def test_the_lead_of_one_run_launches_another_as_its_tutor(world, browser, add):
+    add("tutor-2", "lead", "--run", HIST)
+    launch(browser, signed_launch(world, browser, instructor("tutor-2")))
+    assert students(browser) == expected(world, STAT, "tutor-2")
+
+
 def test_an_analysts_launch_gives_no_more_than_its_run(world, browser, add):
     add("tutor-1", "analyst")
     launch(browser, signed_launch(world, browser, instructor("tutor-1")))

@@ -95,6 +95,9 @@ MIGRATIONS = [
     """
     CREATE INDEX listed_students ON suggestions (run, pseudonym, build) WHERE listed;
     """,
+    """
+    CREATE TABLE removed_users (user_key TEXT PRIMARY KEY);
+    """,
 ]
 """Each takes the schema to the next version, which SQLite keeps as `user_version`. Never edit a released one."""
 

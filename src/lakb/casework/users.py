@@ -64,6 +64,7 @@ def add_user(database: sqlite3.Connection, user: User) -> str:
             f"There is already a user called {existing.name!r}. For another role or a new token, remove them first."
         )
     token = new_secret()
+    database.execute("DELETE FROM removed_users WHERE user_key = ?", [user_name(name)])
     database.execute(
         "INSERT INTO users VALUES (?, ?, ?, ?, ?)",
         [user_name(name), name, str(role), json.dumps(runs), hash_of(token.encode())],
@@ -72,14 +73,25 @@ def add_user(database: sqlite3.Connection, user: User) -> str:
 
 
 def remove_user(database: sqlite3.Connection, name: str) -> None:
-    """End the token and the sessions of the user with this `name`. Their contacts and access trail stay."""
-    ended = [
-        database.execute(f"DELETE FROM {table} WHERE user_key = ?", [user_name(name)]).rowcount
-        for table in ("users", "sessions")
-    ]
-    if not any(ended):
+    """End the token and the sessions of the user with this `name`, and refuse their launches.
+
+    Their contacts and access trail stay.
+    """
+    key = user_name(name)
+    # Someone who launched before they were added has a session under another id, with this among its aliases.
+    database.create_function("user_name", 1, user_name)
+    in_aliases = "EXISTS (SELECT 1 FROM json_each(user, '$[4]') WHERE user_name(value) = :key)"
+    deletions = ("users WHERE user_key = :key", f"sessions WHERE user_key = :key OR {in_aliases}")
+    if not sum(database.execute(f"DELETE FROM {rows}", {"key": key}).rowcount for rows in deletions):
         known = (user.name for user in read_users(database))
         raise LakbError(f"There is no user called {name!r}.{nearest(name, known)}")
+    database.execute("INSERT OR IGNORE INTO removed_users VALUES (?)", [key])
+
+
+def was_removed(database: sqlite3.Connection, name: str) -> bool:
+    """Whether a user with this `name` was removed, and has not been added again."""
+    query = "SELECT 1 FROM removed_users WHERE user_key = ?"
+    return database.execute(query, [user_name(name)]).fetchone() is not None
 
 
 def read_users(database: sqlite3.Connection) -> list[User]:

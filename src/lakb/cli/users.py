@@ -23,7 +23,8 @@ def command() -> None:
 def add(name: str, role: str, runs: tuple[str, ...], kb: Path | None) -> None:
     """Add a user, and print their token.
 
-    A tutor sees the enrolments whose `tutor` is NAME. A lead sees the runs that --run names or, without it, those
+    NAME may be a teacher's id, user name or e-mail address. A tutor sees the enrolments whose `tutor` is NAME,
+    or all of a class that they teach if it has no tutors. A lead sees the runs that --run names or, without it, those
     in which NAME is enrolled as staff. An analyst sees everything.
     """
     import lakb
@@ -37,9 +38,13 @@ def add(name: str, role: str, runs: tuple[str, ...], kb: Path | None) -> None:
     with base.casework.writing() as database:
         token = add_user(database, user)
     say(token)
+    note(f"{user.name} sees {(summary := summary_of(build, user))}.")
+    if summary.startswith("nobody"):
+        note(
+            "A teacher goes by their id, user name or e-mail address. `lakb query caseloads` lists the tutors."
+        )
     note(
-        f"{user.name} sees {summary_of(build, user)}.",
-        "The token is shown only now. Their sign-in link is the server's address, then ?token= and the token.",
+        "The token is shown only now. Their sign-in link is the server's address, then ?token= and the token."
     )
 
 
@@ -69,7 +74,7 @@ def list_(form: str, kb: Path | None) -> None:
 @click.argument("name")
 @options.kb
 def remove(name: str, kb: Path | None) -> None:
-    """Remove a user. Their token and their sessions end at once."""
+    """Remove a user. Their token and their sessions end at once, and their LTI launches are refused."""
     import lakb
     from lakb.casework.users import remove_user
 

@@ -9,7 +9,7 @@ from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from lakb.casework.users import Role, User, user_named
+from lakb.casework.users import Role, User, user_named, was_removed
 from lakb.web.calls import decoded_pairs
 from lakb.web.id_tokens import Attempt, refusal, spend, verified_claims
 from lakb.web.links import address
@@ -96,11 +96,16 @@ class LtiSignIn:
 
 
 def _instructor(database: sqlite3.Connection, ids: list[str], run: str) -> User:
-    """They need not be in the users table. If they are, they go by that name, and a lead sees the whole run."""
+    """They need not be in the users table. If they are, they go by that name, and its lead sees the whole run."""
     # The last id is the platform's own number for them, which could be someone else's user name.
     named = (user_named(database, id_) for id_ in ids[:-1] or ids)
-    known = next(filter(None, named), User(ids[0], Role.TUTOR))
-    return User(known.name, min(known.role, Role.LEAD), (run,), launched=True, aliases=tuple(ids))
+    known = next(filter(None, named), None)
+    if known is None and any(was_removed(database, id_) for id_ in ids):
+        raise refusal("You have been removed as a user here. Ask whoever runs this server to add you again.")
+    user = known or User(ids[0], Role.TUTOR)
+    # Someone who was made the lead of other runs may be only a tutor in this one.
+    role = Role.TUTOR if user.runs and run not in user.runs else min(user.role, Role.LEAD)
+    return User(user.name, role, (run,), launched=True, aliases=tuple(ids))
 
 
 def _holds(roles: list[Any], name: str) -> bool:
