@@ -54,7 +54,8 @@ class Tutor:
     """Each request's kind, start, seconds and success."""
 
     def sign_in(self, token):
-        self.cookie = self._send("GET", f"/?token={token}").getheader("set-cookie").partition(";")[0]
+        response, _ = self._send("GET", f"/?token={token}")
+        self.cookie = response.getheader("set-cookie").partition(";")[0]
 
     def do(self, kind):
         run, student = self.students[0]
@@ -66,7 +67,9 @@ class Tutor:
             "profile": ("GET", f"/student?{urlencode({'id': student})}"),
         }[kind]
         start = time.perf_counter()
-        succeeded = self._send(*request).status == EXPECTED[kind]
+        response, body = self._send(*request)
+        # A page that lists nobody would be quick, and is no answer.
+        succeeded = response.status == EXPECTED[kind] and (kind != "list" or b'class="worklist"' in body)
         self.answers.append((kind, start, time.perf_counter() - start, succeeded))
         if kind == "contact" and succeeded:
             self.notes.append(note)
@@ -81,8 +84,7 @@ class Tutor:
         with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
             connection.request(method, path, body, headers)
             response = connection.getresponse()
-            response.read()
-        return response
+            return response, response.read()
 
 
 def prepare(oulad, folder, tutors):
