@@ -215,6 +215,18 @@ def test_someone_elses_student_looks_like_nobody(demo_kb, build, members):
     assert status == 404 and text.startswith(f"You have no student with the id {other.id!r}.")
 
 
+def test_a_page_neither_counts_nor_links_to_what_is_hidden(demo_kb, build):
+    def page(user, path, **values):
+        route = next(route for route in ROUTES if route.path == path)
+        return ask(demo_kb.folder, build, user, route, query_string=urlencode(values).encode())[1]
+
+    assert re.search(r"It learnt from \d+ students\.", page(LEAD, "/models", run=HIST))
+    assert "of yours at high risk" in page(TUTOR, "/runs")
+    run = build.iris.run(HIST)
+    assert 'href="/id/course/' in page(ANALYST, "/resource", iri=run)
+    assert set(re.findall(r'href="/id/(\w+)', page(LEAD, "/resource", iri=run))) == {"run"}
+
+
 def test_a_reason_that_quotes_another_run_is_only_for_those_who_may_see_it(build):
     def reasons(user):
         rows = seen_by(build, user).rows("actions", run=HIST)

@@ -6,7 +6,6 @@ from http import HTTPStatus
 
 from pyoxigraph import BlankNode, NamedNode, Quad, serialize
 
-from lakb.casework.users import Role
 from lakb.ontology.graph import Term
 from lakb.ontology.terms import LAKB, PREFIXES, RDFS
 from lakb.queries.access import seen_in_resource
@@ -18,7 +17,7 @@ from lakb.web.replies import GRAPH_FORMATS, HTML, RefusedError, Reply, negotiate
 from lakb.web.routing import not_found_on_error
 from lakb.web.views import View
 from lakb.web.views.ontology import ontology, ontology_terms
-from lakb.web.views.resource import resource
+from lakb.web.views.resource import may_open, resource
 from lakb.web.views.term_uses import rules_using
 
 
@@ -45,10 +44,7 @@ def _describe(snapshot: Snapshot, iri: str, accept: str) -> Reply:
         node = NamedNode(iri)
     except ValueError:
         raise RefusedError(HTTPStatus.NOT_FOUND, f"{iri!r} is not an IRI.") from None
-    # Any other node is the institution's, such as a source file or a statement in its own Turtle, and may name anyone.
-    places = (LAKB.iri, f"{snapshot.iris.base}run/", snapshot.iris.person(""))
-    is_open = iri.startswith(places) or snapshot.allows(Role.ANALYST)
-    if not (is_open and (quads := _description(snapshot, [node]))):
+    if not (may_open(snapshot, iri) and (quads := _description(snapshot, [node]))):
         raise RefusedError(HTTPStatus.NOT_FOUND, f"The knowledge base says nothing about <{iri}>.")
     if (chosen := negotiate(accept, [*GRAPH_FORMATS, HTML])) == HTML:
         data = resource(snapshot, node) | {"rules": rules_using(snapshot, node)}

@@ -4,6 +4,7 @@ import math
 
 from pyoxigraph import NamedNode
 
+from lakb.casework.users import Role
 from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
 from lakb.web.views.rows import Data, Row, first_of_each, grouped, query_rows
@@ -49,7 +50,8 @@ def _details(snapshot: Snapshot, card: Row, all_tests: list[Row]) -> Data:
     overall = tests.get("everyone", [None])[0]
     groups = [row for by in tests if by not in NOT_ATTRIBUTES for row in tests[by]]
     return {
-        "runs": len(snapshot.objects(node, LAKB.trainedOn)),
+        # Anyone else would count only the runs that they may see.
+        "runs": len(snapshot.objects(node, LAKB.trainedOn)) if snapshot.allows(Role.ANALYST) else None,
         "attributes": sorted(name.value for name in snapshot.objects(node, LAKB.usesAttribute)),
         "overall": overall,
         "beside_clicks": overall and _beside_clicks(overall),

@@ -2,6 +2,7 @@
 
 from pyoxigraph import NamedNode
 
+from lakb.casework.users import Role
 from lakb.ontology.terms import LAKB
 from lakb.queries.snapshot import Snapshot
 from lakb.queries.staleness import stale_notes
@@ -59,4 +60,8 @@ def _row(snapshot: Snapshot, run: str) -> Row:
 
 def _live(snapshot: Snapshot, run: str) -> Row:
     high = query_rows(snapshot, "page-high-risk", run=run)[0]["students"]
-    return _row(snapshot, run) | {"counts": WorklistReader(snapshot, run).counts(run), "high": high}
+    return _row(snapshot, run) | {
+        "counts": WorklistReader(snapshot, run).counts(run),
+        "high": high,
+        "whole_class": snapshot.allows(Role.LEAD, run),
+    }

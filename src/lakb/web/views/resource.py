@@ -7,6 +7,7 @@ from itertools import islice
 
 from pyoxigraph import BlankNode, NamedNode
 
+from lakb.casework.users import Role
 from lakb.ontology.graph import Term
 from lakb.ontology.terms import LAKB, RDF, RDFS, local_name, short
 from lakb.queries.snapshot import Snapshot
@@ -69,6 +70,15 @@ def _statements(
     )
 
 
+def may_open(snapshot: Snapshot, iri: str) -> bool:
+    """Whether the reader may have `iri` described. Only an analyst goes beyond lakb's terms, runs and people.
+
+    Any other node is the institution's, such as a source file or a statement in its own Turtle, and may name anyone.
+    """
+    places = (LAKB.iri, f"{snapshot.iris.base}run/", snapshot.iris.person(""))
+    return iri.startswith(places) or snapshot.allows(Role.ANALYST)
+
+
 def display_term(snapshot: Snapshot, term: Term) -> DisplayTerm:
     """The name of `term`, with a link if the server can describe it."""
     if not isinstance(term, NamedNode):
@@ -80,8 +90,8 @@ def display_term(snapshot: Snapshot, term: Term) -> DisplayTerm:
         )
         tail = iri.removeprefix(base)
         link = f"/id/{tail}" if _PATH.fullmatch(tail) else address("resource", iri=iri)
-        return DisplayTerm(next(filter(None, names), tail), link)
-    if not any(snapshot.store.quads_for_pattern(term, None, None)):
+        return DisplayTerm(next(filter(None, names), tail), link if may_open(snapshot, iri) else None)
+    if not (may_open(snapshot, iri) and any(snapshot.store.quads_for_pattern(term, None, None))):
         return DisplayTerm(short(iri))
     plain = term in LAKB and iri.removeprefix(LAKB.iri).isalnum()
     return DisplayTerm(short(iri), f"/ontology/{local_name(iri)}" if plain else address("resource", iri=iri))
