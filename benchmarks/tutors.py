@@ -137,6 +137,7 @@ def load(kb, server, tutors, options):
 
     They go on from 5 s before the rebuild until 15 s after it, so every tutor's first list from both builds counts.
     """
+    earlier = Counter(row["note"] for row in kb.rows("log"))
     manifest, done, start = kb.now().manifest, threading.Event(), time.perf_counter()
 
     def work(seed, tutor):
@@ -177,7 +178,7 @@ def load(kb, server, tutors, options):
             f"  {sum(wait <= TARGET_MS for wait in waits) / len(waits):.1%}"
         )
     accepted = Counter(note for tutor in tutors for note in tutor.notes)
-    logged = Counter(row["note"] for row in kb.rows("log"))
+    logged = Counter(row["note"] for row in kb.rows("log")) - earlier
     print(
         f"contacts accepted {accepted.total():,}, lost {(accepted - logged).total()}, "
         f"doubled {(logged - accepted).total()}"
