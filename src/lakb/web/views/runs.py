@@ -7,7 +7,7 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
-from lakb.ontology.terms import LAKB
+from lakb.ontology.terms import LAKB, RDFS
 from lakb.queries.results import value_of
 from lakb.queries.snapshot import Snapshot
 from lakb.queries.staleness import stale_warning
@@ -28,6 +28,8 @@ class RunSummary:
     judged_on: date | None
     stale: str | None
     """A warning, if the records end well before the build's date."""
+    outdated: bool
+    """Whether the build is by a version of lakb that lacked terms which the pages read."""
     described_until: date | None
     start: date
     end: date | None
@@ -72,6 +74,7 @@ def run_summary(snapshot: Snapshot, run: str) -> RunSummary:
         course_day=values[LAKB.courseDay],
         judged_on=values[LAKB.judgedOn],
         stale=stale_warning(snapshot, snapshot.run(run)),
+        outdated=snapshot.one(LAKB.InDiscussion, RDFS.label) is None,
         described_until=values[LAKB.describedUntil],
         start=values[LAKB.start],
         end=values[LAKB.end],
