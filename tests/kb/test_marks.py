@@ -175,6 +175,9 @@ def test_the_figures_of_a_finished_run_equal_those_of_oulads_own_file(oulad, dat
         round(mean(scores), 1),
         median(scores),
     ]
+    assert sorted(values(run, "submittedShare")) == ["1752", "1753", "1754", "1755", "1756"], (
+        "no exam on record"
+    )
 
 
 def test_the_queries_agree_with_each_other_and_with_missed_work(demo_kb):

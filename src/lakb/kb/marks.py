@@ -38,7 +38,10 @@ def _work(run: Run) -> pl.LazyFrame:
 
 
 def _figures(run: Run, work: pl.LazyFrame) -> pl.LazyFrame:
-    """Until somebody owes the work, its share handed in is of the students who remain and are not excused."""
+    """Until somebody owes the work, its share handed in is of the students who remain and are not excused.
+
+    A finished run's work that nobody has on record, such as an exam that was marked elsewhere, has no share.
+    """
     counted = (
         pl.when(pl.col("owed").any().over("assessment"))
         .then("owed")
@@ -50,7 +53,7 @@ def _figures(run: Run, work: pl.LazyFrame) -> pl.LazyFrame:
         .group_by(id="assessment")
         .agg(
             groupSize=pl.when(pl.col("counted").any()).then(pl.sum("counted")),
-            submittedShare=DONE.filter("counted").mean().round(3),
+            submittedShare=pl.when(DONE.any() | run.live).then(DONE.filter("counted").mean().round(3)),
             daysPastDue=pl.when(run.live, pl.col("owed").any(), overdue > 0).then(overdue),
             scoredStudents=SCORE.count(),
             classMean=SCORE.mean().round(1),
