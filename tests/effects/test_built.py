@@ -65,6 +65,11 @@ def test_the_planted_effect_is_found_and_no_other(kb, demo, cli):
     )
 
 
+def test_the_planted_worklists_are_no_earlier_build_to_show_changes_from(kb, cli):
+    for since in ([], ["--since", "2025-05-01"]):
+        assert "no earlier build" in cli("diff", *since, kb=kb).stderr
+
+
 def test_one_small_run_gets_a_reason_and_no_figure(kb, cli):
     (returned, *_) = kb.effect(RUN.lower())
     assert (returned["run"], returned["estimate"]) == (RUN, None) and 0 < returned["contacted"] < 30

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
+PLANTED = (("", "planted"),)
+"""In place of the miners of a build that never ran: one of the demo's past worklists. No change is shown since one."""
+
 
 @dataclass(frozen=True)
 class PastBuild:
@@ -26,16 +29,17 @@ def earlier_build(database: sqlite3.Connection, current: PastBuild, since: date 
     It is the one before or, with `since`, the last for that date or an earlier one. If the history starts
     after that date, it is the last for the history's first date.
     """
-    query = "SELECT max(build) FROM builds WHERE finished AND build < :current"
+    builds = "builds WHERE finished AND miners != :planted"
+    query = f"SELECT max(build) FROM {builds} AND build < :current"
     if since is not None:
         if since.isoformat() >= current.as_of:
             return current
-        query = """WITH past AS (SELECT build, as_of FROM builds WHERE finished AND as_of < :as_of)
+        query = f"""WITH past AS (SELECT build, as_of FROM {builds} AND as_of < :as_of)
             SELECT max(build) FROM past WHERE as_of = coalesce(
                 (SELECT max(as_of) FROM past WHERE as_of <= :since), (SELECT min(as_of) FROM past)
             )"""
     values = {"current": current.number, "as_of": current.as_of, "since": since and since.isoformat()}
-    (number,) = database.execute(query, values).fetchone()
+    (number,) = database.execute(query, values | {"planted": json.dumps(PLANTED)}).fetchone()
     return None if number is None else read_build(database, number)
 
 

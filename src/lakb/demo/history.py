@@ -8,6 +8,7 @@ from functools import cache, partial
 
 from lakb.casework.contacts import add_contacts, read_contacts
 from lakb.casework.erasure import Erasures
+from lakb.casework.history import PLANTED
 from lakb.casework.migration import changing
 from lakb.casework.suggestions import add_build, finish_build, save_suggestions
 from lakb.demo.outreach import Outreach, PastWorklist
@@ -41,7 +42,7 @@ def add_history(folder: Folder, outreach: Sequence[Outreach]) -> None:
                     for each in past.suggestions
                 )
                 listed = {(run, name(person)) for past in lists for run, person in past.listed}
-                build = add_build(database, day.isoformat(), ())
+                build = add_build(database, day.isoformat(), PLANTED)
                 save_suggestions(
                     database, build, (each for each in named if not is_erased(each.pseudonym)), listed
                 )
