@@ -114,10 +114,14 @@ def test_the_next_work_is_the_students_own_next_deadline_with_a_weeks_grace(day,
 
 
 @pytest.mark.parametrize(
-    ("day", "expected"), [(200, [True, True, False, False, None, None]), (60, [None] * 6)]
+    ("day", "results", "expected"),
+    [
+        (200, ["distinction", "pass", "fail", "withdrawn", None, None], [True] * 2 + [False] * 4),
+        (60, ["distinction", "pass", "fail", "withdrawn", None, None], [None] * 6),
+        (200, ["withdrawn", "withdrawn", "pass", None, None, None], [None] * 6),
+    ],
 )
-def test_passing_is_known_once_the_run_has_ended(day, expected):
-    results = ["distinction", "pass", "fail", "withdrawn", None, None]
+def test_passing_is_known_for_all_or_none_once_the_run_has_ended(day, results, expected):
     enrolments = [{"person": who, "outcome": result} for who, result in zip(PEOPLE, results, strict=True)]
     assert after_day_ten(outcomes(day, enrolments=enrolments), "passed") == expected
 

@@ -15,6 +15,8 @@ GRACE_DAYS = 7
 """Work that is handed in up to so many days late counts."""
 LONG_AGO = 60
 """Days of absence beyond this are not told apart."""
+WITH_RESULTS = 0.5
+"""A run's results are known once this share of those who stayed have one."""
 STUDENT = ["run", "student"]
 
 
@@ -23,7 +25,7 @@ class Outcomes:
     """Tables of any number of runs. Each starts with `run` and `student`."""
 
     students: pl.DataFrame
-    """`withdrawn`; `passed`, which is null until the run has ended; and `logged_until`, the log's last day."""
+    """`withdrawn`; `passed`, which is null for a whole run or for nobody; and `logged_until`, the log's last day."""
     activity: pl.DataFrame
     """A row for each day, `active_on`, on which the student did anything."""
     work: pl.DataFrame
@@ -105,10 +107,13 @@ def _nearest(rows: pl.DataFrame, dated: pl.DataFrame, column: str, after: bool) 
 def _students(run: Run) -> pl.DataFrame:
     last = run.by_students(run.events.select("person", "day"))["day"].max()
     logged_until = run.start + timedelta(min(last, run.day)) if isinstance(last, int) else None
+    outcome = pl.col("outcome")
+    # Those who did worst are likeliest to lack a result, so leaving them out would select by the outcome itself.
+    has_results = outcome.filter(outcome.ne_missing("withdrawn")).is_not_null().mean() >= WITH_RESULTS
     return run.students.select(
         "person",
         "withdrawn",
-        passed=pl.col("outcome").is_in(["pass", "distinction"]),
+        passed=pl.when(has_results).then(outcome.is_in(["pass", "distinction"]).fill_null(False)),
         logged_until=pl.lit(logged_until, pl.Date),
     )
 
