@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from datetime import date, timedelta
 
 import classroom
@@ -12,7 +13,7 @@ import lakb
 from lakb.casework import lottery
 from lakb.casework.contacts import Contact
 from lakb.casework.suggestions import Suggestion
-from lakb.casework.worklist import DONE, Policy, drawn_worklists, worklists
+from lakb.casework.worklist import DONE, HAND_OVER, Policy, drawn_worklists, worklists
 
 TODAY = date(2025, 10, 11)
 
@@ -49,6 +50,13 @@ def test_a_loser_who_rises_to_the_top_gets_a_place():
     lost = [lottery.Draw("R", who, TODAY, 1, 0, won=False) for who in ("s2", "s3")]
     listed, _ = drawn(ranking([2] * 10), earlier=lost)
     assert "s2" in listed and "s3" not in listed
+
+
+def test_those_who_are_handed_over_use_up_none_of_the_spared_places():
+    students = ranking([1] * 10)
+    students[:2] = (replace(student, actions={HAND_OVER: 1}) for student in students[:2])
+    listed, draws = drawn(students)
+    assert {"s3", "s4"} <= listed.keys() and {each.pseudonym for each in draws} == {"s5", "s6", "s7", "s8"}
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

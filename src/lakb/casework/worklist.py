@@ -204,7 +204,9 @@ def _worklist(
     capacity, pool = places(policy.capacity, len(ranking)), None
     free = max(capacity - len(kept), 0)
     if policy.lottery:
-        spared = {student.pseudonym for student in ranking[: math.ceil(capacity * lottery.SPARED_SHARE)]}
+        # Those who are handed over stay at the top of the ranking, and would leave nobody else spared.
+        with_tutor = [student.pseudonym for student in ranking if HAND_OVER not in student.actions]
+        spared = set(with_tutor[: math.ceil(capacity * lottery.SPARED_SHARE)])
         contacted = {student.pseudonym for student in first if (student.run, student.pseudonym) in contacts}
         first = lottery.in_order(first, spared, contacted)
         pool = lottery.pool_at(first, free - len(retries), spared | contacted)
