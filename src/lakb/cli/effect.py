@@ -31,13 +31,11 @@ def command(run: str | None, form: str, kb: Path | None) -> None:
         for effect in effects:
             figure = interval(effect["estimate"], effect["low"], effect["high"])
             sides = f"{effect['contacted']:,} compared with {effect['compared']:,}"
-            found = (
-                f"{figure}, from {sides}" if figure else sides if effect["contacted"] else "nobody to compare"
-            )
+            found = f": {figure}, from {sides}" if figure else f": {sides}" if effect["contacted"] else ""
             if effect["action"]:
-                lines += wrapped("    ", f"For '{effect['action']}': {found}.")
+                lines += wrapped("    ", f"For '{effect['action']}'{found}.")
             else:
-                lines += ["", f"  {OUTCOMES[effect['outcome']]}: {found}."]
+                lines += ["", f"  {OUTCOMES[effect['outcome']]}{found}."]
                 lines += wrapped("    ", effect["verdict"])
     if any(effect["estimate"] is not None for effect in report.effects):
         lines += ["", *wrapped("", UNITS)]

@@ -21,7 +21,8 @@ LIMITS = {
     "lottery": (
         "Students who won a place on the worklist are compared with those who lost in the same draw, whoever was "
         "then contacted. Only chance sets the two apart, so this shows cause. It holds for students near the "
-        "cut-off, and says nothing of the most urgent, who are never in a draw."
+        "cut-off, and says nothing of those at the top of a ranking, who are spared the draw. The two weeks are "
+        "counted from the draw, so a late contact has less of them in which to show."
     ),
     "like-with-like": (
         "Each student who was tried for the first time is compared with others in the same run who had a like "
