@@ -15,6 +15,7 @@ from lakb.demo import generate
 from lakb.demo.history import add_history
 from lakb.kb.folder import Folder
 from lakb.ontology.terms import LAKB, PROV
+from lakb.queries.effect import how_to_read
 from lakb.queries.scope import seen_by
 from lakb.web.calls import Call
 from lakb.web.replies import HTML, RefusedError
@@ -68,6 +69,11 @@ def test_the_planted_effect_is_found_and_no_other(kb, demo, cli):
 def test_the_planted_worklists_are_no_earlier_build_to_show_changes_from(kb, cli):
     for since in ([], ["--since", "2025-05-01"]):
         assert "no earlier build" in cli("diff", *since, kb=kb).stderr
+
+
+def test_figures_by_kind_of_action_come_with_a_warning_about_chance():
+    overall, by_kind = ({"estimate": 0.1, "action": action} for action in (None, "check in"))
+    assert "by chance" in how_to_read([overall, by_kind]) and "by chance" not in how_to_read([overall])
 
 
 def test_one_small_run_gets_a_reason_and_no_figure(kb, cli):

@@ -15,7 +15,15 @@ from lakb.cli.output import note, say, say_json, wrapped
 def command(run: str | None, form: str, kb: Path | None) -> None:
     """Show whether contact helped."""
     import lakb
-    from lakb.queries.effect import DESIGNS, LIMITS, OUTCOMES, UNITS, effect_report, interval, uptake_text
+    from lakb.queries.effect import (
+        DESIGNS,
+        LIMITS,
+        OUTCOMES,
+        effect_report,
+        how_to_read,
+        interval,
+        uptake_text,
+    )
 
     report = effect_report(lakb.open(kb).now(), run)
     note(*report.notes)
@@ -37,7 +45,7 @@ def command(run: str | None, form: str, kb: Path | None) -> None:
             else:
                 lines += ["", f"  {OUTCOMES[effect['outcome']]}{found}."]
                 lines += wrapped("    ", effect["verdict"])
-    if any(effect["estimate"] is not None for effect in report.effects):
-        lines += ["", *wrapped("", UNITS)]
+    if units := how_to_read(report.effects):
+        lines += ["", *wrapped("", units)]
     if lines:
         say(*lines)

@@ -36,6 +36,10 @@ UNITS = (
     "contacted are never compared with the rest of the class: staff contact those most likely to fail, so that "
     "would show harm where there is none."
 )
+BY_KIND = (
+    "The figures by kind of action are further looks at the same students. One such interval in twenty excludes "
+    "zero by chance, so take one that stands alone as a question and not as a finding."
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,13 @@ def effect_report(snapshot: Snapshot, run: str | None) -> EffectReport:
     return EffectReport(
         effects, uptakes.get(run), [row for name, row in uptakes.items() if name], [note] if note else []
     )
+
+
+def how_to_read(effects: list[Row]) -> str | None:
+    """What the figures in rows of the `effects` query mean, if there are any."""
+    if all(row["estimate"] is None for row in effects):
+        return None
+    return f"{UNITS} {BY_KIND}" if any(row["action"] for row in effects) else UNITS
 
 
 def verdict(effect: Row) -> str:

@@ -2,7 +2,7 @@
 
 import math
 
-from lakb.queries.effect import DESIGNS, LIMITS, OUTCOMES, UNITS, effect_report, interval
+from lakb.queries.effect import DESIGNS, LIMITS, OUTCOMES, effect_report, how_to_read, interval
 from lakb.queries.snapshot import Snapshot
 from lakb.web.views.rows import Data, Row, paginate
 
@@ -27,7 +27,7 @@ def effect(snapshot: Snapshot, run: str | None, page: int) -> Data:
         "uptake": report.uptake,
         "runs": paginate([] if run else report.runs, page),
         "notes": report.notes,
-        "units": UNITS if limits else None,
+        "units": how_to_read(report.effects),
         "reach": round(100 * reach),
     }
 
