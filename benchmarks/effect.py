@@ -53,6 +53,12 @@ TUTORS = {
     "strict": lambda place: place < 0.5,
 }
 """The chance that a listed student is tried in a week, by their place on the list from 0 to 1."""
+GAINS = {
+    "even": "the same at every level of standing, and timed as the estimator assumes",
+    "neediest": "every failure is as likely to be turned, so those who fail most often gain most",
+    "after-contact": "returning is judged over the two weeks after the contact, under the lottery too",
+    "next-day": "those who are brought back come on the next day",
+}
 
 
 @dataclass(frozen=True)
@@ -164,8 +170,8 @@ def replay(term, rankings, chance, with_lottery, seed):
     )
 
 
-def with_gain(outcomes, history, design, rng):
-    """The outcomes if being reached raised each by `GAIN`, whatever the student's standing.
+def with_gain(outcomes, history, design, shape, rng):
+    """The outcomes if being reached raised each by `GAIN`. `shape` is one of `GAINS`, and by default:
 
     A failure is turned with the chance `GAIN` / P(failure), as a logistic regression on the standing gives that.
     Failing to return is judged over the two weeks that the `design` counts: from the contact, or from the list's day.
@@ -185,6 +191,8 @@ def with_gain(outcomes, history, design, rng):
         known = counted_from(start).drop_nulls(outcome)
         standing = np.column_stack([sample_of(known, outcome).covariates, known["day"].to_physical()])
         failed = ~known[outcome].to_numpy()
+        if shape == "neediest":
+            return known.filter(rng.random(len(known)) < failed * GAIN / failed.mean())
         model = LogisticRegression().fit(standing := scale(standing), failed)
         chance = failed * np.minimum(GAIN / model.predict_proba(standing)[:, 1], 1)
         # Where hardly anyone fails there is no room for the gain, so the others make up the average.
@@ -192,8 +200,11 @@ def with_gain(outcomes, history, design, rng):
         chance[room] *= (GAIN * len(known) - (~room).sum()) / chance[room].sum()
         return known.filter(rng.random(len(known)) < chance)
 
-    back = turned("returned", "ranked_on" if design == LOTTERY else "reached_on")
+    from_draw = design == LOTTERY and shape != "after-contact"
+    back = turned("returned", "ranked_on" if from_draw else "reached_on")
     waits = pl.Series(rng.integers(1, RETURN_DAYS + 1, len(back)))
+    if shape == "next-day":
+        waits = waits.clip(1, 1)
     return Outcomes(
         outcomes.students.update(turned("passed").select(*STUDENT, passed=True), on=STUDENT),
         pl.concat(
@@ -208,9 +219,9 @@ def with_gain(outcomes, history, design, rng):
     )
 
 
-def estimates(term, rankings, tutors, design, seed):
+def estimates(term, rankings, tutors, design, shape, seed):
     history = replay(term, rankings, TUTORS[tutors], design == LOTTERY, seed)
-    planted = with_gain(term.outcomes, history, design, np.random.default_rng([seed, 1]))
+    planted = with_gain(term.outcomes, history, design, shape, np.random.default_rng([seed, 1]))
     for gain, outcomes in ((0, term.outcomes), (GAIN, planted)):
         rows = comparison_rows(history, outcomes, design)
         for outcome in OUTCOMES:
@@ -245,7 +256,9 @@ def main(given):
     )
     for design, tutors in itertools.product(given.design, given.tutors):
         rows = [
-            row for seed in range(given.replays) for row in estimates(term, rankings, tutors, design, seed)
+            row
+            for seed in range(given.replays)
+            for row in estimates(term, rankings, tutors, design, given.gain, seed)
         ]
         print(f"\n{design}, tutors {tutors}, {given.replays} replays")
         table = summary(
@@ -272,4 +285,6 @@ if __name__ == "__main__":
         "--design", nargs="+", choices=(LIKE_WITH_LIKE, LOTTERY), default=[LIKE_WITH_LIKE, LOTTERY]
     )
     parser.add_argument("--tutors", nargs="+", choices=TUTORS, default=["even", "top"])
+    shapes = "; ".join(f"{name}: {meaning}" for name, meaning in GAINS.items())
+    parser.add_argument("--gain", choices=GAINS, default="even", help=shapes)
     main(parser.parse_args())
