@@ -11,7 +11,7 @@ from lakb.mining.learning_graph.edges import ranks
 
 NO_EXTRA = "The graph network was not used, because the gcn extra is missing: pip install 'lakb[gcn]'."
 NOBODY = "No student is still enrolled."
-LEFT_OUT = "students of the same runs who were left out of training"
+LEFT_OUT = "students of the same runs, each judged by a model that had not learnt from them"
 BLEND = "blend"
 CALIBRATION_BINS = 10
 
