@@ -143,7 +143,9 @@ def replay(term, rankings, chance, with_lottery, seed):
     rng, contacts, draws, places = np.random.default_rng(seed), [], [], []
     for day, ranking in term.weeks.items():
         policy = Policy(day, CAPACITY, snooze_days=14, retry_days=3, lottery=with_lottery)
-        lists, drawn = drawn_worklists(ranking, contacts, policy, lottery.results_of(draws), seed)
+        lists, drawn = drawn_worklists(
+            ranking, contacts, policy, lottery.Settled(lottery.results_of(draws)), seed
+        )
         draws += drawn
         needs = {(s.run, s.pseudonym): s.actions for s in ranking if s.actions}
         for run, worklist in lists.items():

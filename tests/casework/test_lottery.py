@@ -27,7 +27,9 @@ def ranking(priorities):
 
 def drawn(students, capacity=4, contacts=(), earlier=(), day=TODAY, seed=0, on=True):
     policy = Policy(day, capacity, 14, 3, lottery=on)
-    lists, draws = drawn_worklists(students, contacts, policy, lottery.results_of(earlier), seed)
+    lists, draws = drawn_worklists(
+        students, contacts, policy, lottery.Settled(lottery.results_of(earlier)), seed
+    )
     return lists["R"].statuses, draws
 
 
@@ -114,3 +116,8 @@ def test_a_build_stores_its_draws_and_every_reader_and_later_build_keeps_to_them
     assert [row["design"] for row in kb.effect()] == ["lottery"] * 3 + ["like-with-like"] * 3
     lakb.forget(loser, kb.folder.path)
     assert ("R1", kb.names.pseudonym(loser)) not in stored()
+
+    with kb.casework.writing() as database:
+        database.execute("DELETE FROM draws")
+    classroom.rebuild(kb.folder.path, as_of=classroom.day(39), accept_changes=True)
+    assert not stored()

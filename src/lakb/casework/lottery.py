@@ -7,7 +7,7 @@ neither leave a place empty nor put a lesser need before a greater.
 import random
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from lakb.casework.suggestions import Suggestion
@@ -37,6 +37,16 @@ class Draw:
     """Tells a run's draws of one day apart: the rank of the pool's first student."""
     seed: int
     won: bool
+
+
+@dataclass(frozen=True)
+class Settled:
+    """What a build's draws must keep to."""
+
+    results: Mapping[tuple[str, str], bool] = field(default_factory=dict)
+    """Whether each student who has been in a draw won it, by run and pseudonym."""
+    past_runs: Collection[str] = ()
+    """Those already ranked on a later day. Nobody will work from their lists, so they get no draws."""
 
 
 def in_order(
@@ -113,6 +123,14 @@ def read_results(database: sqlite3.Connection) -> dict[tuple[str, str], bool]:
     return {
         (run, who): bool(won) for run, who, won in database.execute("SELECT run, pseudonym, won FROM draws")
     }
+
+
+def read_settled(database: sqlite3.Connection, as_of: str) -> Settled:
+    """For a build of the day `as_of`. One that was dated in the future by mistake closes no run."""
+    later = """SELECT DISTINCT run FROM builds CROSS JOIN suggestions USING (build)
+        WHERE finished AND as_of > ? AND as_of <= ?"""
+    runs = database.execute(later, [as_of, date.today().isoformat()])
+    return Settled(read_results(database), {run for (run,) in runs})
 
 
 def save_draws(database: sqlite3.Connection, build: int, draws: Iterable[Draw]) -> None:

@@ -122,7 +122,7 @@ def drawn_worklists(
     suggestions: Sequence[Suggestion],
     contacts: Sequence[Contact],
     policy: Policy,
-    results: Mapping[tuple[str, str], bool],
+    settled: lottery.Settled,
     seed: int,
 ) -> tuple[dict[str, RunWorklist], list[lottery.Draw]]:
     """A build's worklists, and the new draws on which they rest. There are none unless the lottery is on.
@@ -131,12 +131,13 @@ def drawn_worklists(
         suggestions: As for `worklists`.
         contacts: As for `worklists`.
         policy: As for `worklists`.
-        results: Whether each student in an earlier draw won, by run and pseudonym.
+        settled: The earlier draws, and the runs that get no new ones.
         seed: The seed of the draws.
     """
-    suggestions = lottery.with_results(suggestions, results)
+    suggestions = lottery.with_results(suggestions, settled.results)
     lists = worklists(suggestions, contacts, policy)
-    draws = lottery.draw((pool for run in lists.values() for pool in run.pools), policy.as_of, seed)
+    pools = (pool for run, each in lists.items() if run not in settled.past_runs for pool in each.pools)
+    draws = lottery.draw(pools, policy.as_of, seed)
     if runs := {each.run for each in draws}:
         again = (each for each in suggestions if each.run in runs)
         lists |= worklists(lottery.with_results(again, lottery.results_of(draws)), contacts, policy)

@@ -14,7 +14,7 @@ from pyoxigraph import Literal, Quad, Store
 
 from lakb.casework import ranking
 from lakb.casework.contacts import Contact
-from lakb.casework.lottery import Draw
+from lakb.casework.lottery import Draw, Settled
 from lakb.casework.suggestions import Suggestion
 from lakb.casework.triples import describe_contacts, describe_ranks, describe_snoozes, describe_worklists
 from lakb.casework.worklist import Policy, drawn_worklists, listed_in, worklists
@@ -87,15 +87,15 @@ class Assembler:
         self,
         build: Path,
         contacts: Sequence[Contact],
-        won: Mapping[tuple[str, str], bool],
+        settled: Settled,
         manifest: Mapping[str, Any],
         scratch: Path,
     ) -> Ranked:
-        """Write what the rules derive, and the rankings and worklists. `won` has the results of earlier draws."""
+        """Write what the rules derive, and the rankings and worklists. `settled` has the earlier draws."""
         if not any(self.ontology.file_of(rule.shape) or rule.reads_anything for rule in self.rules):
-            return self._derive(build, contacts, won, manifest, scratch, nullcontext)
+            return self._derive(build, contacts, settled, manifest, scratch, nullcontext)
         call = partial(
-            _derive_apart, self.knowledge, self.thresholds, build, contacts, won, manifest, scratch
+            _derive_apart, self.knowledge, self.thresholds, build, contacts, settled, manifest, scratch
         )
         return with_limits(call, _size(everything(build, GIVEN)), scratch)
 
@@ -103,7 +103,7 @@ class Assembler:
         self,
         build: Path,
         contacts: Sequence[Contact],
-        won: Mapping[tuple[str, str], bool],
+        settled: Settled,
         manifest: Mapping[str, Any],
         scratch: Path,
         guard: Guard,
@@ -130,7 +130,7 @@ class Assembler:
             derived.append(apply(store, self.rules))
 
         suggestions = ranking.suggestions_in(store)
-        lists, draws = drawn_worklists(suggestions, contacts, policy, won, manifest.get("seed", 0))
+        lists, draws = drawn_worklists(suggestions, contacts, policy, settled, manifest.get("seed", 0))
         snoozes = describe_snoozes(Graph(store), contacts, iris, policy)
         casework = frame_of([*describe_ranks(suggestions, iris), *describe_worklists(lists, iris), *snoozes])
         pl.concat([*derived, casework], how="diagonal").write_parquet(build / "derived.parquet")

@@ -10,7 +10,7 @@ from pyoxigraph import Store
 from lakb.casework.contacts import Contact, contacts_key
 from lakb.casework.database import Casework
 from lakb.casework.erasure import Erasures
-from lakb.casework.lottery import read_results, save_draws
+from lakb.casework.lottery import Settled, read_settled, save_draws
 from lakb.casework.suggestions import add_build, finish_build, save_suggestions
 from lakb.kb.folder import Folder
 from lakb.kb.loading import count_triples, fill
@@ -46,7 +46,7 @@ def finish(
     build, casework = folder.next_build(), Casework(folder.casework)
     with casework.writing() as database:
         finish_build(database, current.get("history"))
-        won = read_results(database) if manifest.get("lottery") else {}
+        settled = read_settled(database, manifest["as_of"]) if manifest.get("lottery") else Settled()
 
     progress("inferring")
     assembler.infer(build, contacts, manifest)
@@ -56,7 +56,7 @@ def finish(
     with ThreadPoolExecutor(1) as loader:
         progress("applying rules")
         steps = [loader.submit(fill, store, everything(build, GIVEN), folder.scratch)]
-        ranked = assembler.derive(build, contacts, won, manifest, folder.scratch)
+        ranked = assembler.derive(build, contacts, settled, manifest, folder.scratch)
 
         progress("validating and loading")
         steps.append(loader.submit(fill, store, everything(build, ["derived"]), folder.scratch))

@@ -11,6 +11,7 @@ from pyoxigraph import RdfFormat, parse
 
 from lakb.casework.contacts import read_contacts
 from lakb.casework.erasure import once_applied
+from lakb.casework.lottery import Settled
 from lakb.casework.migration import changing
 from lakb.kb.folder import Folder
 from lakb.ontology import read_knowledge
@@ -44,7 +45,7 @@ def try_rules(folder: Folder, settings: Settings) -> DryRun:
         scratch_build.mkdir()
         shutil.copyfile(current / "facts.parquet", scratch_build / "facts.parquet")
         assembler.infer(scratch_build, contacts, manifest)
-        assembler.derive(scratch_build, contacts, {}, manifest, folder.scratch)
+        assembler.derive(scratch_build, contacts, Settled(), manifest, folder.scratch)
         warnings = assembler.validate(scratch_build, folder.scratch)
         graph = open_snapshot(folder, casework)
         before, after = _matches(current, graph, graph), _matches(scratch_build, graph, assembler.ontology)
