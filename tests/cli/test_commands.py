@@ -152,9 +152,8 @@ def test_an_id_with_a_character_that_xml_forbids_is_found_and_forgotten_as_shown
 def test_the_profile_gives_the_chain_of_evidence(kb):
     (enrolment,) = kb.profile(QUIET)["enrolments"]
     evidence = next(action["evidence"] for action in enrolment["actions"] if action["rule"] == "gone quiet")
-    assert {"subject": None, "property": "days inactive", "value": 30, "miners": ["standing"]} in evidence[
-        "facts"
-    ]
+    facts = [(fact["subject"], fact["property"], fact["value"], fact["miners"]) for fact in evidence["facts"]]
+    assert (None, "days inactive", 30, ["standing"]) in facts
     assert "data/events.csv" in evidence["origins"][0]["sources"]
 
 
@@ -208,7 +207,7 @@ def test_the_summary_says_what_was_skipped_and_why(tmp_path, cli):
     result = cli(
         "build", classroom.write(tmp_path / "data"), "--as-of", AS_OF, "--only", "network", kb=tmp_path / "kb"
     )
-    assert "network      skipped on R1: There are no forum posts." in result.stderr
+    assert "network      skipped on R1: There are no forum posts" in result.stderr
     assert result.stdout == ""
 
 

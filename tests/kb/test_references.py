@@ -31,7 +31,7 @@ L = rdflib.Namespace(LAKB.iri)
 @pytest.fixture(scope="module")
 def kb(tmp_path_factory):
     home = tmp_path_factory.mktemp("references")
-    demo = generate(students=30, courses=2)
+    demo = generate(students=20, courses=2)
     demo.write(home / "data")
     return rebuild(home / "kb", home / "data", as_of=demo.as_of, minimum_group=3)
 

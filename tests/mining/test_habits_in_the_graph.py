@@ -56,7 +56,7 @@ def test_conditions_in_the_graph_find_exactly_the_covered_students(demo_kb):
 
 
 def test_the_styles_query_gives_the_miners_scores(demo_kb):
-    run = generate().runs()[0]
+    run = next(run for run in generate().runs() if run.id == "STAT101-2025-03")
     scores = rows(mine("styles", [run])[run.id], "Enrolment")
     found = pl.DataFrame(demo_kb.rows("learning-styles", run=run.id), infer_schema_length=None)
     inputs = found.filter(dimension="input")

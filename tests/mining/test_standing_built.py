@@ -107,8 +107,11 @@ def test_a_gradebook_alone_flags_work_and_scores_but_no_absence(tmp_path):
             {"person": "b", "assessment": "1", "submitted": due + timedelta(days=2), "score": 35.5},
         ],
     )
-    assert {row["student"]: row["reason"] for row in kb.rows("actions")} == {
-        "b": "Mean score 35.5 over 1 assessment (pass mark 50, class median 57.8).",
-        "c": 'Has not submitted The "first" essay, due on 2025-09-11; '
-        "66% of the class has. Missed 1 of 1 so far.",
+    assert {(row["student"], row["reason"]) for row in kb.rows("actions")} == {
+        ("b", "Mean score 35.5 over 1 assessment (pass mark 50, class median 57.8)."),
+        ("b", 'Scored 35.5 on the first assessment, The "first" essay (pass mark 50, class median 57.8).'),
+        (
+            "c",
+            'Has not submitted The "first" essay, due on 2025-09-11; 66% of the class has. Missed 1 of 1 so far.',
+        ),
     }

@@ -9,17 +9,19 @@ import pyshacl
 import pytest
 import rdflib
 from graphs import comparable
-from pyoxigraph import Store
+from pyoxigraph import BlankNode, Store
 
 from lakb.kb.owl_rl import Reasoner
 from lakb.kb.shacl_rules import apply_rules
 from lakb.kb.triples import frame_of, ntriples
 from lakb.ontology import HOME, Ontology, load_ontology, parse_turtle
 from lakb.ontology.rules import compile_rules
-from lakb.ontology.terms import LAKB, PREFIXES, SH
+from lakb.ontology.terms import LAKB, PREFIXES, RDFS, SH, SKOS
 
 NAMES = sorted({file.stem for file in (HOME / "rules").iterdir()})
 CASES = Path(__file__).parent / "rules"
+UNREAD = {SKOS.definition, SKOS.inScheme, RDFS.domain, RDFS.range, SH.construct}
+"""No rule reads these, and pySHACL is quicker without them."""
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +48,10 @@ def test_a_rule_gives_the_expected_triples_as_pyshacl_does(name, case, ontology,
         quads += [quad for quad in ontology.shipped if quad.subject in (shape, ontology.one(shape, SH.rule))]
     shapes = {quad.subject for quad in quads}
     store = Store()
-    store.extend([*ontology.stored, *parse_turtle(case_text, case)])
-    data = rdflib.Graph().parse(data="".join(f"{quad.triple} .\n" for quad in store), format="nt")
+    store.extend([*ontology.stored, *(facts := parse_turtle(case_text, case))])
+    terms = (q for q in ontology.stored if q.predicate not in UNREAD and not isinstance(q.subject, BlankNode))
+    said = [*terms, *facts]
+    data = rdflib.Graph().parse(data="".join(f"{quad.triple} .\n" for quad in said), format="nt")
     before = set(data)
 
     own = [rule for rule in rules if rule.shape in shapes]

@@ -202,7 +202,7 @@ def test_no_parameter_or_prefix_lets_service_through(store):
 
 def test_the_outlines_of_the_shipped_queries_are_current():
     kept = SHIPPED.read_text(encoding="utf-8").splitlines()
-    assert set(shipped_lines()) <= set(kept), "Run: python -m lakb.ontology.shipped_outlines"
+    assert set(shipped_lines()) <= set(kept), "Run: python docs/generate.py"
 
 
 def test_shipped_queries_and_rules_need_no_parser(demo_kb):

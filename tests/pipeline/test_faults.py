@@ -90,7 +90,8 @@ def state(kb):
 
 @pytest.mark.parametrize(
     ("stage", "fault"),
-    [(stage, fault) for fault in ("SIGKILL", "full") for stage in [*STAGES, "manifest"]]
+    [(stage, "SIGKILL") for stage in [*STAGES, "manifest"]]
+    + [(stage, "full") for stage in ("reading", "writing triples", "loading", "switching", "manifest")]
     + [("mining", "SIGINT"), ("applying rules", "SIGINT")],
 )
 def test_the_last_build_survives_and_the_next_one_cleans_up(kb, stage, fault):

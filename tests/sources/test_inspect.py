@@ -42,7 +42,7 @@ def test_json_accounts_for_files_runs_people_and_miners(inspect, tmp_path):
     ]
     assert (match["people"], match["by_name"], match["unmatched"]) == (2, 1, 1)
     assert run["miners"]["standing"] is None
-    assert "Add who posted" in run["miners"]["network"]
+    assert "add its export" in run["miners"]["network"]
     assert (result.exit_code, found["error"]) == (0, None)
     assert not (tmp_path / "kb").exists()
 
@@ -89,6 +89,6 @@ def test_a_bare_list_of_people_supports_neither_traits_nor_associations(cli, tmp
 
     bare = miners("bare", ",email", lambda n: f",s{n}@x.example")
     assert "nothing to analyse" in bare["traits"]
-    assert "Rules need two" in bare["associations"]
+    assert "no source has one in which they differ" in bare["associations"]
     full = miners("full", ",mode,grade,outcome", lambda n: f",m{n % 2},{5 * n},{'pass' if n > 7 else 'fail'}")
     assert full["traits"] is full["associations"] is None

@@ -54,7 +54,7 @@ def _search(
         fit = np.array([holds[chosen].prod(axis=0) for chosen in beam])
         fitting, hits = (fit @ holds.T).astype(float), ((fit * members) @ holds.T).astype(float)
         unused = np.array([(columns != columns[chosen][:, None]).all(axis=0) for chosen in beam])
-        scores = np.where(unused & (hits >= fewest), 2 * hits / (fitting + members.sum()), 0)
+        scores = np.where(unused & (hits >= fewest), 2 * hits / (fitting + members.sum()).clip(1), 0)
         top = [divmod(int(n), len(candidates)) for n in np.argsort(-scores.ravel(), kind="stable")[:BEAM]]
         if scores[top[0]] <= best_score + WORTH_A_CONDITION:
             break
