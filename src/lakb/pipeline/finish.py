@@ -1,8 +1,9 @@
 """The last steps of a build or an erasure: assemble the next store, and switch to it."""
 
 import shutil
+import traceback
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from pyoxigraph import Store
@@ -53,21 +54,28 @@ def finish(
     # Oxigraph loads without holding Python's lock, so the store fills while the rules and shapes are applied.
     shutil.rmtree(build / "store", ignore_errors=True)
     store = Store(build / "store")
-    with ThreadPoolExecutor(1) as loader:
-        progress("applying rules")
-        steps = [loader.submit(fill, store, everything(build, GIVEN), folder.scratch)]
-        ranked = assembler.derive(build, contacts, settled, manifest, folder.scratch)
+    steps: list[Future] = []
+    try:
+        with ThreadPoolExecutor(1) as loader:
+            progress("applying rules")
+            steps.append(loader.submit(fill, store, everything(build, GIVEN), folder.scratch))
+            ranked = assembler.derive(build, contacts, settled, manifest, folder.scratch)
 
-        progress("validating and loading")
-        steps.append(loader.submit(fill, store, everything(build, ["derived"]), folder.scratch))
-        # Each batch leaves files that every lookup must search. Merging them halves the time of a query.
-        steps.append(loader.submit(store.optimize))
-        warnings = [] if revising else assembler.validate(build, folder.scratch)
-        triples = count_triples(build)
-        for step in steps:
-            step.result()
-    # This closes the store, whose files must be final before their checksum is taken.
-    del store
+            progress("validating and loading")
+            steps.append(loader.submit(fill, store, everything(build, ["derived"]), folder.scratch))
+            # Each batch leaves files that every lookup must search. Merging them halves the time of a query.
+            steps.append(loader.submit(store.optimize))
+            warnings = [] if revising else assembler.validate(build, folder.scratch)
+            triples = count_triples(build)
+            for step in steps:
+                step.result()
+    except BaseException as error:
+        # A caller who keeps the error would otherwise keep the store open, and so could not build again.
+        traceback.clear_frames(error.__traceback__)
+        raise
+    finally:
+        # This closes the store, whose files must be final before their checksum is taken.
+        del store, steps
 
     progress("switching")
     with casework.writing() as database:
