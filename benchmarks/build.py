@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 import psutil
 from whole import inputs
-from whole.interfaces import time_interfaces, time_queries
+from whole.interfaces import INTERFACES, time_interfaces, time_queries
 from whole.university import University
 from whole.watch import command, median_seconds, watch
 from whole.yardsticks import floor, plain_way
@@ -36,6 +36,12 @@ def build(title, options, folder):
 
 def show(seconds):
     print("\n".join(f"  {name:32}{value:8.3f} s" for name, value in seconds.items()))
+
+
+def show_interfaces(folder, home):
+    print(f"  {'Seconds':32}" + "".join(f"{name:>10}" for name in INTERFACES))
+    for name, seconds in time_interfaces(folder, home).items():
+        print(f"  {name:32}" + "".join(f"{each:10.3f}" if each else " " * 10 for each in seconds))
 
 
 def oulad(source, home):
@@ -60,7 +66,7 @@ def show_queries(folder):
 
 def interfaces(source, home, full):
     show_queries(home / "oulad")
-    show(time_interfaces(home / "oulad", home))
+    show_interfaces(home / "oulad", home)
 
 
 def plain(source, home, full):
@@ -78,13 +84,13 @@ def plain(source, home, full):
 def small(source, home, full):
     print(f"\nlakb demo: {watch('demo', '--kb', home / 'demo')}")
     build("A class", inputs.synthetic(home / "class-data", students=100, courses=1, terms=1), home / "class")
-    show(time_interfaces(home / "class", home))
+    show_interfaces(home / "class", home)
 
 
 def timestamped(source, home, full):
     options = inputs.synthetic(home / "timed-data", students=1000, courses=4)
     build("A synthetic institution with timestamps and forums", options, home / "timed")
-    show(time_interfaces(home / "timed", home))
+    show_interfaces(home / "timed", home)
 
 
 def incremental(source, home, full):
@@ -146,7 +152,7 @@ def findings_in(folder):
 def university(source, home, full):
     folder = small_runs(3000, home, full)
     show_queries(folder)
-    show(time_interfaces(folder, home))
+    show_interfaces(folder, home)
 
 
 PARTS = {

@@ -1,71 +1,136 @@
-"""Time every command, the Python API and HTTP on one knowledge base."""
+"""Time each feature through the command line, Python and HTTP on one knowledge base."""
 
 import contextlib
 import os
 import re
 import secrets
 import subprocess
+from dataclasses import dataclass
+from functools import partial
 
 import httpx
 
 import lakb
+from lakb.casework.users import Role, User, add_user
+from lakb.web.views import RUN_VIEW_TABLE
 from whole.watch import LAKB, command, median_seconds, watch
+
+INTERFACES = ("Command", "Python", "HTTP")
+_TUTOR = """SELECT ?tutor { ?r lakb:runId ?run . ?p lakb:personId ?student .
+    ?e lakb:person ?p ; lakb:inRun ?r ; lakb:tutor ?tutor }"""
+
+
+@dataclass(frozen=True)
+class Case:
+    """A student on the worklist of the largest live run, and their tutor or, if they have none, a lead."""
+
+    run: str
+    student: str
+    user: User
+
+    @classmethod
+    def of(cls, kb):
+        run = max(kb.rows("runs"), key=lambda row: (row["status"] == "live", row["students"]))["run"]
+        student = kb.rows("worklist", run=run)[0]["student"]
+        tutors = kb.rows(_TUTOR, run=run, student=student)
+        return cls(
+            run, student, User(tutors[0]["tutor"], Role.TUTOR) if tutors else User("lead", Role.LEAD, (run,))
+        )
 
 
 def time_interfaces(folder, scratch):
-    kb, place = lakb.open(folder), ("--kb", folder)
-    top = kb.rows("actions")[-1]
-    run, student = top["run"], top["student"]
-    actions = {
-        "lakb --help": command("--help"),
-        "lakb profile": command("profile", student, *place),
-        "lakb query worklist (a run)": command("query", "worklist", "--param", f"run={run}", *place),
-        "lakb query activity (all)": command("query", "activity", "--format", "csv", *place),
-        "lakb validate": command("validate", *place),
-        "lakb export": command("export", "-o", scratch / "out.ttl", *place),
-        "lakb report (a run)": command("report", "--run", run, "-o", scratch / "out.html", *place),
-        "lakb build (no change)": command("build", *place),
-        "Python open": lambda: lakb.open(folder),
-        "Python profile": lambda: kb.profile(student),
-        "Python query worklist": lambda: kb.query("worklist", run=run),
-    }
-    seconds = {name: median_seconds(action) for name, action in actions.items()}
-    with served(folder) as client:
-        asked = {
-            "profile page": ("/student", {"id": student}),
-            "worklist page": ("/worklist", {"run": run}),
-            "/sparql": ("/sparql", {"query": kb.now().queries["runs"].text}),
-        }
-        for name, (path, params) in asked.items():
-            seconds[f"HTTP {name}"] = median_seconds(
-                lambda p=path, q=params: client.get(p, params=q).raise_for_status()
-            )
-
+    """For each feature, its seconds through each of INTERFACES, or None where it has no such interface."""
+    kb = lakb.open(folder)
+    case, options = Case.of(kb), ("--kb", folder)
     (scratch / "quiet.toml").write_text("[thresholds]\nquietDays = 10", encoding="utf-8")
     config = ("--config", scratch / "quiet.toml", "--timezone", kb.now().manifest["timezone"])
-    changes = {
-        "lakb build --dry-run": ("build", "--dry-run", *config),
-        "lakb build (changed rule)": ("build", *config),
-        "lakb diff": ("diff",),
-        "lakb record": ("record", student, top["action"], "--run", run),
-        "lakb forget": ("forget", student),
+    with kb.casework.writing() as database:
+        token = add_user(database, case.user)
+
+    def timed(arguments=None, function=None, request=None):
+        actions = (arguments and command(*arguments, *options), function, request)
+        return [action and median_seconds(action) for action in actions]
+
+    def once(*arguments):
+        return [watch(*arguments, *options).seconds, None, None]
+
+    seconds = {"Build, nothing changed": timed(["build"], partial(lakb.build, kb=folder))}
+    seconds["Build --dry-run"] = once("build", "--dry-run", *config)
+    seconds["Build, a rule changed"] = once("build", *config)
+    with served(folder) as client:
+        features = _features(kb, case, scratch, client, token)
+        seconds |= {name: timed(*ways) for name, ways in features.items()}
+    return seconds | {"Forget": once("forget", case.student)}
+
+
+def _features(kb, case, scratch, client, token):
+    """Each feature's arguments of `lakb`, Python call and request."""
+    run, student, folder = case.run, case.student, kb.folder.path
+
+    def as_analyst(path, **params):
+        return lambda: client.get(path, params=params).raise_for_status()
+
+    def as_user(path, form=None, **params):
+        request = {"params": params, "data": form, "headers": {"Authorization": f"Bearer {token}"}}
+        return lambda: client.request("POST" if form else "GET", path, **request).raise_for_status()
+
+    def query(name):
+        return (
+            ["query", name, "--param", f"run={run}"],
+            partial(kb.rows, name, run=run),
+            as_analyst(f"/queries/{name}", run=run),
+        )
+
+    def export(form, *only):
+        target = scratch / f"export-{form}-{len(only)}"
+        return (
+            ["export", "--format", form, "-o", target, *(["--run", *only] if only else [])],
+            partial(kb.export, target, form, run=run if only else None),
+        )
+
+    own = {"tutor": case.user.name} if case.user.role is Role.TUTOR else {"run": run}
+    contact = {"student": student, "run": run, "result": "reached"}
+    return {
+        "Profile": (["profile", student], partial(kb.profile, student), as_user("/student", id=student)),
+        "One user's list": (
+            ["query", "worklist", *(f"--param={key}={value}" for key, value in own.items())],
+            partial(kb.rows, "worklist", **own),
+            as_user("/"),
+        ),
+        "Log a contact": (
+            ["record", student, "check-in", "--run", run],
+            partial(lakb.record, student, "check-in", folder, run=run),
+            as_user("/contacts", contact),
+        ),
+        "A run's changes": (["diff", "--run", run], partial(kb.diff, run)),
+        "A student's history": (None, partial(kb.history, student=student)),
+        "Search": (None, None, as_analyst("/search", q=student)),
+        "The overview": (["query", "runs"], partial(kb.rows, "runs"), as_analyst("/runs")),
+        "A run's marks": query("marks"),
+        "A run's ranking": query("ranking"),
+        **{f"A run's page: {name}": (None, None, as_analyst(f"/{name}", run=run)) for name in RUN_VIEW_TABLE},
+        "A run's report": (["report", "--run", run, "-o", scratch / "report.html"],),
+        "Effect": (["effect"], kb.effect, as_analyst("/effect")),
+        "Users": (["users", "list"],),
+        "Audit": (["audit", "--student", student],),
+        "All on one student": (["export", "--student", student, "-o", scratch / "student.json"],),
+        "A run's tables": export("parquet", run),
+        "A run's linked data": export("turtle", run),
+        "All tables": export("parquet"),
+        "All linked data": export("turtle"),
+        "Validate": (["validate"], kb.validate),
     }
-    return seconds | {name: watch(*arguments, *place).seconds for name, arguments in changes.items()}
 
 
 def time_queries(folder):
     """For each named query, the seconds for everything, for the largest live run and for one student."""
     kb = lakb.open(folder)
-    run = max(kb.rows("runs"), key=lambda row: (row["status"] == "live", row["students"]))["run"]
-    cases = {
-        "all": {},
-        "run": {"run": run},
-        "student": {"student": kb.rows("actions", run=run)[0]["student"]},
-    }
+    case = Case.of(kb)
+    cases = {"all": {}, "run": {"run": case.run}, "student": {"student": case.student}}
     return {
-        (case, name): median_seconds(lambda name=name, given=given: kb.rows(name, **given), times=3)
+        (kind, name): median_seconds(partial(kb.rows, name, **given), times=3)
         for name, query in kb.now().queries.items()
-        for case, given in cases.items()
+        for kind, given in cases.items()
         if set(given) <= set(query.parameters)
     }
 
