@@ -216,6 +216,35 @@ def test_work_never_done_counts_as_nothing_in_the_final_grade(load):
     assert run.students["grade", "outcome"].rows() == [(80, "pass"), (30, "fail"), (18, "fail"), (0, "fail")]
 
 
+def unenrolled_on(number, *users, marks=MARKS):
+    """The site after Moodle has unenrolled these students, which moves their grades to the history."""
+    theirs = [row for row in marks if row["userid"] in users]
+    event = r"\core\event\user_enrolment_deleted"
+    tables = site(
+        grade_grades=[row for row in marks if row not in theirs],
+        grade_grades_history=[*marks, *(row | {"action": 3, "timemodified": day(number)} for row in theirs)],
+        log=[logged(TEACHER, number, event, relateduserid=user) for user in users],
+    )
+    return tables | {
+        table: tables[table].filter(~pl.col("userid").is_in(users))
+        for table in ("user_enrolments", "role_assignments")
+    }
+
+
+def test_a_student_who_is_unenrolled_after_the_end_keeps_their_final_grade(load):
+    def results(tables):
+        return load(tables).students["grade", "outcome"].rows()
+
+    passed, failed = (80, "pass"), [(30, "fail"), (18, "fail"), (0, "fail")]
+    cleared = unenrolled_on(130, *STUDENTS, marks=[*MARKS, mark(14, 1, None)])
+    assert results(cleared) == results(cleared | {LOG: cleared[LOG].clear()}) == [passed, *failed]
+    excused = [*MARKS, mark(13, 2, None, excluded=day(21))]
+    assert results(unenrolled_on(130, 13, marks=excused))[2] == (90, "pass")
+    assert results(unenrolled_on(50, 11))[0] == (None, "withdrawn")
+    no_history = unenrolled_on(130, 11)
+    assert results(no_history | {HISTORY: no_history[HISTORY].clear()})[0] == (None, None)
+
+
 def test_excused_optional_dropped_and_overridden_work_does_not(load):
     def grade_of_13(tables):
         return by_person(load(tables).students, "grade")["13"]

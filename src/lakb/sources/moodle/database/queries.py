@@ -12,7 +12,7 @@ from lakb.settings.moodle import Moodle
 from lakb.sources.moodle.database.server import MySQL, Server
 from lakb.sources.moodle.log_table import FRONT_PAGE
 from lakb.sources.moodle.site.people import COURSE_LEVEL
-from lakb.sources.moodle.site.tables import HISTORY, IN_DATABASE, LOG, SCHEMAS
+from lakb.sources.moodle.site.tables import DELETED, HISTORY, IN_DATABASE, LOG, SCHEMAS
 from lakb.sources.table import is_called
 
 PAGE_ROWS = 200_000
@@ -23,6 +23,7 @@ LANDMARKS = (LOG, "user_enrolments", "course_modules", "grade_grades")
 
 _ASSIGNMENTS = "SELECT id FROM {assign} WHERE course {courses}"
 _QUIZZES = "SELECT id FROM {quiz} WHERE course {courses}"
+_ITEMS = "SELECT id FROM {grade_items} WHERE itemtype <> 'category' AND courseid {courses}"
 _CONTEXTS = f"contextlevel = {COURSE_LEVEL} AND instanceid {{courses}}"
 CONDITIONS = {
     "course": "id {courses}",
@@ -37,10 +38,10 @@ CONDITIONS = {
     "assign_overrides": f"assignid IN ({_ASSIGNMENTS})",
     **dict.fromkeys(("quiz_attempts", "quiz_overrides"), f"quiz IN ({_QUIZZES})"),
     "forum_posts": "discussion IN (SELECT id FROM {forum_discussions} WHERE course {courses})",
-    "grade_grades": "(finalgrade IS NOT NULL OR excluded > 0) AND itemid IN "
-    "(SELECT id FROM {grade_items} WHERE itemtype <> 'category' AND courseid {courses})",
-    HISTORY: "finalgrade IS NOT NULL AND itemid IN "
-    "(SELECT id FROM {grade_items} WHERE itemtype IN ('mod', 'manual') AND courseid {courses})",
+    "grade_grades": f"(finalgrade IS NOT NULL OR excluded > 0) AND itemid IN ({_ITEMS})",
+    # A total changes with every mark, and is needed only as it was when it was deleted.
+    HISTORY: f"itemid IN ({_ITEMS}) AND (action = {DELETED} OR "
+    f"(finalgrade IS NOT NULL AND itemid IN ({_ITEMS} AND itemtype <> 'course')))",
     # Moodle's own reports hide who gave anonymous feedback.
     LOG: "anonymous = 0 AND courseid {courses}",
 }

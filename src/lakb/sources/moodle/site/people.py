@@ -6,7 +6,7 @@ from lakb.sources.moodle import enrolments
 from lakb.sources.moodle.actions import LogSummary
 from lakb.sources.moodle.enrolments import WHO
 from lakb.sources.moodle.site.outline import Outline
-from lakb.sources.moodle.site.tables import PERSON
+from lakb.sources.moodle.site.tables import HISTORY, PERSON
 
 TEACHING = ("teacher", "editingteacher")
 ARCHETYPES = {"student": "student"} | dict.fromkeys((*TEACHING, "manager", "coursecreator"), "staff")
@@ -33,7 +33,7 @@ def listed(outline: Outline) -> pl.DataFrame:
 
 
 def table(
-    outline: Outline, enrolled: pl.DataFrame, log: LogSummary, submitters: pl.DataFrame
+    outline: Outline, enrolled: pl.DataFrame, log: LogSummary, submitters: pl.DataFrame, deleted: pl.DataFrame
 ) -> pl.DataFrame:
     """Rows of `enrolments`.
 
@@ -42,6 +42,7 @@ def table(
         enrolled: What `listed` gave.
         log: The courses' log.
         submitters: The run and person of everyone who has handed in work.
+        deleted: The run, person and day of each grade that was deleted when its owner was unenrolled.
     """
     withdrawn = _withdrawals(outline, enrolled, log)
     starts = outline.runs.select("run", "start")
@@ -50,12 +51,14 @@ def table(
     )
     arrivals = log.notable.filter(kind="enrol").group_by("run", person="target").agg(enrolled=pl.min("day"))
     arrivals = pl.concat([enrolled.drop("left"), arrivals.join(enrolled, on=WHO, how="anti")])
-    people = pl.concat([enrolled[WHO], log.people[WHO], since_start[WHO]]).unique()
+    # The log lacks those who never came, and everyone once the site has deleted its old rows.
+    finishers = deleted.join(outline.runs, on="run").filter(pl.col("day") >= pl.col("end"))[WHO]
+    people = pl.concat([enrolled[WHO], log.people[WHO], since_start[WHO], finishers]).unique()
     people = people.join(arrivals, on=WHO, how="left").join(log.people.drop("name"), on=WHO, how="left")
     people = people.join(_roles(outline, log).drop("recorded"), on=WHO, how="left")
 
     # With no role, someone is a visitor, such as an administrator, unless they were a student once.
-    once_students = pl.concat([submitters[WHO], withdrawn[WHO], enrolments.departures(log.notable)[WHO]])
+    once_students = pl.concat([submitters[WHO], withdrawn[WHO], finishers, enrolments.departures(log.notable)[WHO]])
     people = people.join(once_students.unique().with_columns(former=pl.lit("student")), on=WHO, how="left")
     role = pl.coalesce("role", "former", pl.lit("staff"))
     # Editing a course makes an administrator staff, but must not give them its students.
@@ -82,12 +85,13 @@ def table(
 
 
 def taught_courses(outline: Outline) -> pl.Series:
-    """The runs in which someone other than staff is enrolled, or work was handed in. A site has empty ones too."""
+    """The runs in which someone other than staff is enrolled, or work was handed in or marked. A site has empty ones too."""
     staff = _held_roles(outline).filter(role="staff")
     found = [
         listed(outline).join(staff, on=WHO, how="anti"),
         outline.of_module(outline.site["assign_submission"], "assign", "assignment"),
         outline.of_module(outline.site["quiz_attempts"].filter(preview=0), "quiz", "quiz"),
+        outline.items.join(outline.site[HISTORY].drop_nulls("finalgrade"), left_on="id", right_on="itemid", how="semi"),
     ]
     return pl.concat(rows["run"].unique() for rows in found)
 

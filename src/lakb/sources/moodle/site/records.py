@@ -44,14 +44,20 @@ def user_records(outline: Outline, log_parts: LogParts, tally: Tally) -> Iterato
     yield "resources", log.resources
 
     handed_in = coursework.submissions(outline, log.submissions)
-    enrolments = people.table(outline, enrolled, log, handed_in)
-    students = enrolled.select(WHO).join(enrolments.filter(role="student"), on=WHO, how="semi")
-    marks, exempt = grades.marks(outline, enrolled), grades.exemptions(outline)
+    deleted = grades.deleted_grades(outline, enrolled)
+    enrolments = people.table(outline, enrolled, log, handed_in, deleted)
+    # Someone who was unenrolled without withdrawing, as after the course's end, keeps the grades that they had.
+    kept = deleted.join(enrolments.drop_nulls("withdrawn"), on=WHO, how="anti")
+    current = outline.site["grade_grades"]
+    current = pl.concat([current, kept.select(current.columns)])
+    graded = pl.concat([enrolled[WHO], kept[WHO].unique()])
+    students = graded.join(enrolments.filter(role="student"), on=WHO, how="semi")
+    marks, exempt = grades.marks(outline, current, graded), grades.exemptions(outline, current)
     deadlines = coursework.deadlines(outline, log.extensions).join(exempt, on=WORK, how="anti")
     # The log also has the submissions for modules that have since been deleted.
     assessments = outline.assessments.select("run", "assessment")
     tables = {
-        "enrolments": [enrolments, grades.final_grades(outline, students, marks)],
+        "enrolments": [enrolments, grades.final_grades(outline, current, students, marks)],
         "submissions": [handed_in.join(assessments, on=["run", "assessment"], how="semi"), marks],
         "deadlines": [deadlines, exempt],
         "members": [people.members(outline)],

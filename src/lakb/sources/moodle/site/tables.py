@@ -8,6 +8,8 @@ import polars as pl
 from lakb.records import TIME
 
 LOG, HISTORY = "logstore_standard_log", "grade_grades_history"
+DELETED = 3
+"""The `action` in the history when a grade was deleted, as all of a student's are when they are unenrolled."""
 _COLUMNS = {
     "course": "id category shortname fullname startdate enddate",
     "course_modules": "id course module instance visible deletioninprogress",
@@ -35,7 +37,7 @@ _COLUMNS = {
     "grade_items": "id courseid categoryid itemname itemtype itemmodule iteminstance itemnumber calculation "
     "gradetype grademin grademax gradepass scaleid aggregationcoef aggregationcoef2 weightoverride sortorder",
     "grade_grades": "id itemid userid finalgrade rawgrademin rawgrademax overridden excluded timemodified",
-    HISTORY: "id action itemid userid finalgrade timemodified",
+    HISTORY: "id action itemid userid finalgrade rawgrademin rawgrademax overridden excluded timemodified",
     LOG: "id eventname userid relateduserid realuserid objectid courseid contextlevel contextinstanceid "
     "anonymous origin timecreated",
 }
