@@ -48,7 +48,9 @@ def exemptions(outline: Outline, grades: pl.DataFrame) -> pl.DataFrame:
     return excluded.select(*WORK, excused=True, recorded=outline.site.day("excluded"))
 
 
-def final_grades(outline: Outline, grades: pl.DataFrame, students: pl.DataFrame, marked: pl.DataFrame) -> pl.DataFrame:
+def final_grades(
+    outline: Outline, grades: pl.DataFrame, students: pl.DataFrame, marked: pl.DataFrame
+) -> pl.DataFrame:
     """Rows of `enrolments` with the final grades of the `students`, given their `marks`."""
     given = pl.concat([marked.with_columns(excused=False), exemptions(outline, grades)], how="diagonal")
     given = given.unique(WORK, keep="last")

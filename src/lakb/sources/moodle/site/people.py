@@ -58,7 +58,9 @@ def table(
     people = people.join(_roles(outline, log).drop("recorded"), on=WHO, how="left")
 
     # With no role, someone is a visitor, such as an administrator, unless they were a student once.
-    once_students = pl.concat([submitters[WHO], withdrawn[WHO], finishers, enrolments.departures(log.notable)[WHO]])
+    once_students = pl.concat(
+        [submitters[WHO], withdrawn[WHO], finishers, enrolments.departures(log.notable)[WHO]]
+    )
     people = people.join(once_students.unique().with_columns(former=pl.lit("student")), on=WHO, how="left")
     role = pl.coalesce("role", "former", pl.lit("staff"))
     # Editing a course makes an administrator staff, but must not give them its students.
@@ -85,13 +87,15 @@ def table(
 
 
 def taught_courses(outline: Outline) -> pl.Series:
-    """The runs in which someone other than staff is enrolled, or work was handed in or marked. A site has empty ones too."""
+    """The runs in which someone other than staff is enrolled, or work was done. A site has empty ones too."""
     staff = _held_roles(outline).filter(role="staff")
     found = [
         listed(outline).join(staff, on=WHO, how="anti"),
         outline.of_module(outline.site["assign_submission"], "assign", "assignment"),
         outline.of_module(outline.site["quiz_attempts"].filter(preview=0), "quiz", "quiz"),
-        outline.items.join(outline.site[HISTORY].drop_nulls("finalgrade"), left_on="id", right_on="itemid", how="semi"),
+        outline.items.join(
+            outline.site[HISTORY].drop_nulls("finalgrade"), left_on="id", right_on="itemid", how="semi"
+        ),
     ]
     return pl.concat(rows["run"].unique() for rows in found)
 
