@@ -231,13 +231,13 @@ def test_a_build_stops_if_the_key_or_the_erasure_list_is_lost(kb, name):
         rebuild(kb.folder.path)
 
 
-@pytest.mark.parametrize("step", ["fill", "count_triples"])
+@pytest.mark.parametrize("step", ["kb.next_store.fill", "pipeline.finish.count_triples"])
 def test_a_program_that_keeps_a_failed_builds_error_can_build_again(kb, monkeypatch, step):
     def fail(*arguments):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError) as kept:
-        patch.setattr(f"lakb.pipeline.finish.{step}", fail)
+        patch.setattr(f"lakb.{step}", fail)
         rebuild(kb.folder.path, as_of=day(50))
     assert rebuild(kb.folder.path, as_of=day(50)).now().manifest["as_of"] == str(day(50))
     assert "No space" in str(kept.value)

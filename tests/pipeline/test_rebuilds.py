@@ -9,7 +9,7 @@ from classroom import AS_OF, QUIET, day, flagged, graph_of, rebuild
 
 import lakb
 from lakb.demo import generate
-from lakb.pipeline import miner_calls
+from lakb.pipeline import finish, miner_calls
 
 
 @pytest.fixture
@@ -41,6 +41,19 @@ def test_a_changed_threshold_runs_no_miner(tmp_path, mined):
     rebuild(tmp_path / "kb", thresholds={"quietDays": 35})
     assert (QUIET, "gone quiet") not in flagged(kb)
     assert mined == []
+
+
+def test_the_store_is_patched_until_it_is_due_to_lose_the_texts_of_deleted_triples(tmp_path, monkeypatch):
+    monkeypatch.setattr(finish, "MOST_PATCHES", 2)
+    kb = classroom.build(tmp_path)
+    patches = [rebuild(tmp_path / "kb", as_of=day(n)).now().manifest["patches"] for n in (41, 42, 43, 44)]
+    assert patches == [1, 2, 0, 1]
+    patched = graph_of(kb)
+    assert graph_of(rebuild(tmp_path / "kb", force=True)) == patched
+    assert kb.now().manifest["patches"] == 0
+    assert rebuild(tmp_path / "kb", as_of=day(45)).now().manifest["patches"] == 1
+    lakb.forget(QUIET, tmp_path / "kb")
+    assert kb.now().manifest["patches"] == 0
 
 
 def test_with_no_sources_the_last_date_and_settings_are_repeated_and_the_settings_file_is_read_anew(tmp_path):

@@ -11,7 +11,7 @@ from lakb.kb.triples import HAS_BLANK_NODE, everything, in_file, quads_of
 def fill(store: Store, triples: pl.LazyFrame, scratch: Path) -> None:
     # Loading a file would rename blank nodes.
     with in_file(triples.filter(~HAS_BLANK_NODE), scratch) as file:
-        # The writer escapes every term, and validation parses the same triples strictly.
+        # The writer escapes every term.
         store.bulk_load(path=file, format=RdfFormat.N_TRIPLES, lenient=True)
     store.bulk_extend(quads_of(triples.filter(HAS_BLANK_NODE).collect()))
 

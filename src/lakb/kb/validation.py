@@ -12,13 +12,14 @@ import shacl
 from pyoxigraph import Literal, Quad, RdfFormat, Store, serialize
 
 from lakb.errors import LakbError
-from lakb.kb.triples import in_file
+from lakb.kb.triples import P, in_file
 from lakb.ontology.graph import Graph
 from lakb.ontology.rules import query_of
-from lakb.ontology.terms import OWL, RDF, SH, short
+from lakb.ontology.terms import OWL, RDF, RDFS, SH, short
 
 SHOWN = 10
 _DECLARING = {RDF.type, OWL.imports, SH.prefixes, SH.declare, SH.prefix, SH.namespace}
+_READING_ANYTHING = {SH.closed, SH.select, SH.ask}
 
 
 @dataclass(frozen=True)
@@ -103,5 +104,14 @@ def _prepared(shapes: list[Any]) -> list[Quad]:
 
 
 def validate_triples(triples: pl.LazyFrame, shapes: Iterable[Quad], scratch: Path) -> Report:
-    with in_file(triples, scratch) as graph:
-        return validate(graph, shapes)
+    quads = list(shapes)
+    with in_file(_read_by(quads, triples), scratch) as graph:
+        return validate(graph, quads)
+
+
+def _read_by(shapes: list[Quad], triples: pl.LazyFrame) -> pl.LazyFrame:
+    """The triples that can bear on the result. SHACL Core reads only the properties that shapes name."""
+    if any(quad.predicate in _READING_ANYTHING for quad in shapes):
+        return triples
+    named = {quad.object for quad in shapes if quad.predicate in SH or quad.predicate == RDF.first}
+    return triples.filter(P.is_in([str(term) for term in {*named, RDF.type, RDFS.subClassOf}]))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -34,7 +35,7 @@ _ESCAPES |= dict.fromkeys(NOT_XML, "\ufffd")
 
 class Writer:
     def __init__(self, ontology: Ontology, names: Names) -> None:
-        self.names = names
+        self.names, self._pseudonym = names, cache(names.pseudonym)
         self.terms = {local_name(term.value) for term in ontology.subjects(RDF.type) if term in LAKB}
         self.ranges = {
             local_name(term.value): kind.value
@@ -142,9 +143,9 @@ class Writer:
             return _mapped(ids, lambda id_: f"<{self.names.run(id_)}>")
         name: Callable[[str], str]
         if of in PEOPLE:
-            folder, name = PERSON, self.names.pseudonym
+            folder, name = PERSON, self._pseudonym
         elif of == "Enrolment":
-            folder, name = ENROLMENT, self.names.pseudonym
+            folder, name = ENROLMENT, self._pseudonym
         else:
             folder, name = folder_of(of), segment
         within = pl.lit(self.names.base) if across or of in (*PEOPLE, *ACROSS_RUNS) else pl.col(WITHIN)

@@ -116,7 +116,10 @@ def build_folder(
                     include={"base_iri", "minimum_group", "capacity", "timezone", "lottery", "seed"}
                 ),
             }
-            return finish(folder, assembler, manifest, contacts, progress, dropping=bool(dropped))
+            patching = not (force or accept_changes)
+            return finish(
+                folder, assembler, manifest, contacts, progress, dropping=bool(dropped), patching=patching
+            )
 
         warnings = _holding_at_faults(assemble, intake)
         holds.next_baseline().write(folder)
