@@ -250,5 +250,6 @@ def test_missed_work_and_not_a_middling_mark_is_the_main_reason_for_one_who_miss
     ]
     events = [event for person in marks for event in visits(person, [20])]
     graph = graph_to_predict(make_run(day=20, events=events, assessments=work, submissions=submissions))
-    found = reasons(graph, FEATURES, graph.standing, Standing(slope=1, intercept=0), most=1)
-    assert found.filter(person="stopped")["reason"].item().startswith("Assessments missed: 2 ")
+    _, found = reasons(graph, FEATURES, graph.standing, Standing(slope=1, intercept=0), most=1)
+    (reason,) = found[graph.people.index_of("stopped")]
+    assert reason.text.startswith("Assessments missed: 2 ")

@@ -4,7 +4,6 @@ Clusters and percentiles shift with every day's events. Mined each night, they w
 groups for no reason that a tutor could see, so they change only when a course week ends.
 """
 
-import weakref
 from dataclasses import replace
 
 import polars as pl
@@ -12,10 +11,8 @@ import polars as pl
 from lakb.mining.miner import Need
 from lakb.records import Run, rewind
 from lakb.records.findings import Table
+from lakb.records.once import once_per_run
 from lakb.settings import Settings
-
-_VIEWS: dict[int, dict[tuple[str, int], Run]] = {}
-"""By the id of a run, for as long as it exists, since several miners ask for the same view."""
 
 
 def weeks_completed(day: int) -> int:
@@ -32,15 +29,15 @@ def whole_weeks(run: Run, settings: Settings) -> Run:
     """
     if not (run.live and run.dated and weeks_completed(run.day) > 0):
         return run
-    if id(run) not in _VIEWS:
-        _VIEWS[id(run)] = {}
-        weakref.finalize(run, _VIEWS.pop, id(run))
-    views, key = _VIEWS[id(run)], (settings.timezone, settings.marking_days)
-    if key not in views:
-        view = rewind(_without_download_dates(run), 7 * weeks_completed(run.day) - 1, settings)
-        # What counts, and who has been excused, must be the same here as in the student's standing.
-        views[key] = replace(view, assessments=run.assessments, deadlines=run.deadlines)
-    return views[key]
+    return _last_whole_week(run, settings.timezone, settings.marking_days)
+
+
+@once_per_run
+def _last_whole_week(run: Run, timezone: str, marking_days: int) -> Run:
+    settings = Settings.model_construct(timezone=timezone, marking_days=marking_days)
+    view = rewind(_without_download_dates(run), 7 * weeks_completed(run.day) - 1, settings)
+    # What counts, and who has been excused, must be the same here as in the student's standing.
+    return replace(view, assessments=run.assessments, deadlines=run.deadlines, pass_mark=run.pass_mark)
 
 
 def described_until(view: Run) -> Table:

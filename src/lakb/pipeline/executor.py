@@ -21,7 +21,7 @@ from lakb.records.findings import Skipped
 MOST_WORKERS = 8
 CONNECT_SECONDS, CLUSTER_PATIENCE = 5, 30
 MOST_RUNS_A_CALL, MOST_BYTES_A_CALL, FEWEST_CALLS = 16, 2_000_000, 24
-ONE_THREAD = {"POLARS_MAX_THREADS": "1"}
+ONE_THREAD = {"POLARS_MAX_THREADS": "1", "OMP_NUM_THREADS": "1"}
 """There is a process for each core, so more threads would only compete."""
 DIED = Skipped("Its process was ended, perhaps for want of memory.", failed=True)
 
@@ -32,13 +32,14 @@ Then = Callable[[Any], None]
 
 
 class Workers:
-    """Worker processes, beside this one. When they are all busy, the caller does the work itself."""
+    """Worker processes, beside this one. When they are all busy the caller does the work itself, or else waits."""
 
     def __init__(self, processes: int | None) -> None:
         self.count = (processes or min(cpu_count(), MOST_WORKERS)) - 1
         self.pending: dict[Future, tuple[Call, Then]] = {}
         self._long: set[Future] = set()
         self._pool: Any = None
+        self._caller_waits = False
         self._parent_alive, self._held_open = multiprocessing.Pipe(duplex=False)
 
     def submit(self, call: Call, then: Then, long: bool = False) -> None:
@@ -57,11 +58,21 @@ class Workers:
     def share(self, call: Call, then: Then, long: bool = False) -> None:
         """Give a call to a worker that is free, or will be after a short call. Otherwise make it here."""
         self.collect(block=False)
-        self._long.intersection_update(self.pending)
-        if len(self.pending) + len(self._long) + long < 2 * self.count:
+        while self._caller_waits and not self._has_room(long):
+            self.collect()
+        if self._has_room(long):
             self.submit(call, then, long)
         else:
             then(call())
+
+    def _has_room(self, long: bool) -> bool:
+        self._long.intersection_update(self.pending)
+        return len(self.pending) + len(self._long) + long < 2 * self.count
+
+    def _expect(self, calls: int) -> None:
+        """For many small calls a worker takes the caller's place, in which polars' threads only hinder one another."""
+        if calls >= FEWEST_CALLS and self.count and not (self._pool or self._caller_waits):
+            self.count, self._caller_waits = self.count + 1, True
 
     def share_runs(
         self,
@@ -84,6 +95,7 @@ class Workers:
             else:
                 then(runs, result)
 
+        self._expect(sum(size < MOST_BYTES_A_CALL for size in sizes.values()))
         for runs in _batches(sizes):
             self.share(call_for(runs), partial(finish, runs), long=sizes[runs[0]] > MOST_BYTES_A_CALL)
 
@@ -91,6 +103,7 @@ class Workers:
         """The calls' results, in order. A few calls are made here, with all of polars' threads."""
         if len(calls) < FEWEST_CALLS:
             return _make_each(calls)
+        self._expect(len(calls))
         results: dict[int, Any] = {}
         size = min(MOST_RUNS_A_CALL, len(calls) // FEWEST_CALLS)
         for start in range(0, len(calls), size):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 
 from lakb.keys import key_of
 from lakb.pipeline.cache import Cache
@@ -20,15 +21,21 @@ class Loader:
 
     def load(self, run: str) -> Run:
         """A run that had begun by the date."""
-        loaded = self.loaded.get(key_of(run)) or self.catalogue.load(run, self.as_of)
+        if kept := self.loaded.get(key_of(run)):
+            loaded, derived = kept
+            vars(loaded).update(derived)
+        else:
+            loaded = self.catalogue.load(run, self.as_of)
         assert loaded is not None
         return loaded
 
-    def load_and_keep(self, run: str) -> Run | None:
-        loaded = self.catalogue.load(run, self.as_of)
-        if loaded and self.catalogue.size(run) < MOST_BYTES_A_CALL:
-            self.loaded.put(key_of(run), loaded)
-        return loaded
+    def keep(self, run: Run) -> None:
+        """Keep a small run for `load`, with those of its cached properties that have been worked out."""
+        if self.catalogue.size(run.id) < MOST_BYTES_A_CALL:
+            cached = (name for name, member in vars(Run).items() if isinstance(member, cached_property))
+            self.loaded.put(
+                key_of(run.id), (run, {name: vars(run)[name] for name in cached if name in vars(run)})
+            )
 
     def only(self, runs: Sequence[str]) -> "Loader":
         """One for these runs, which is quick to send to a worker."""

@@ -107,10 +107,11 @@ def _survey_each(
     catalogue, as_of = loader.catalogue, loader.as_of
     miners, surveyed = list(map(load_miner, miner_names)), {}
     for name, key in keys.items():
-        if run := loader.load_and_keep(name):
+        if run := catalogue.load(name, as_of):
             own_key = key.settled if catalogue.is_settled(run) else key.of_the_day
             surveyed[name] = _survey(run, miners, catalogue.settings, cache, own_key, as_of)
             cache.put(own_key, surveyed[name])
+            loader.keep(run)
     return surveyed
 
 

@@ -34,16 +34,22 @@ def tensor(array: np.ndarray) -> Tensor:
 
 
 @contextmanager
-def deterministic(seed: int = 0) -> Iterator[None]:
-    """One thread and a seed, since sums split over threads round differently. The caller's are restored."""
+def one_thread() -> Iterator[None]:
+    """Sums that are split over threads round differently. The caller's number of threads is restored."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-            torch.manual_seed(seed)
-            yield
+        yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def deterministic(seed: int = 0) -> Iterator[None]:
+    """One thread and a seed. The caller's random state is restored."""
+    with one_thread(), torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
 
 
 def spans(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,6 +71,11 @@ class Seen:
     def of(cls, relations: Sequence[Relation]) -> "Seen":
         used = np.any([relation.edges.any(axis=0) for relation in relations], axis=0)
         return cls(Scaler.fit([relation.nodes for relation in relations]), used)
+
+    @property
+    def node_features(self) -> int:
+        """With the constant 1 that `Neighbours` adds."""
+        return len(self.nodes.names) + 1
 
 
 @dataclass(frozen=True)
@@ -117,16 +128,14 @@ class EdgeSAGE(Layer):
 class Encoder(nn.Module):
     """Layer one embeds nodes from their own and their students' features. Layer two embeds students."""
 
-    def __init__(self, features: int, neighbours: Mapping[str, Neighbours], width: int) -> None:
+    def __init__(self, features: int, seen: Mapping[str, Seen], width: int) -> None:
         super().__init__()
         self.student = nn.Sequential(nn.Linear(features, HIDDEN), nn.ReLU(), nn.Dropout(DROPOUT))
         self.root = nn.Linear(HIDDEN, HIDDEN)
         self.first = nn.ModuleDict(
-            {kind: nn.Linear(near.nodes.shape[1], width, bias=False) for kind, near in neighbours.items()}
+            {kind: nn.Linear(known.node_features, width, bias=False) for kind, known in seen.items()}
         )
-        self.second = nn.ModuleDict(
-            {kind: EdgeSAGE(width, near.edges.shape[1]) for kind, near in neighbours.items()}
-        )
+        self.second = nn.ModuleDict({kind: EdgeSAGE(width, len(known.edges)) for kind, known in seen.items()})
 
     def nodes(self, neighbours: Mapping[str, Neighbours]) -> dict[str, Tensor]:
         return {kind: layer(neighbours[kind].nodes) for kind, layer in self.first.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -99,12 +100,12 @@ class AttentiveSAGE(Layer):
 class LinkPredictor(nn.Module):
     """Two layers with a ReLU between embed students and pages. Their dot product is the log odds."""
 
-    def __init__(self, graphs: Joined) -> None:
+    def __init__(self, students: Scaler, seen: Mapping[str, Seen]) -> None:
         super().__init__()
-        page_features = graphs.near["page"].nodes.shape[1]
-        self.own = nn.Linear(graphs.features.shape[1], HIDDEN)
+        page_features = seen["page"].node_features
+        self.own = nn.Linear(len(students.names), HIDDEN)
         self.layers = nn.ModuleDict(
-            {kind: AttentiveSAGE(page_features, near.edges.shape[1]) for kind, near in graphs.near.items()}
+            {kind: AttentiveSAGE(page_features, len(known.edges)) for kind, known in seen.items()}
         )
         self.student = nn.Sequential(nn.ReLU(), nn.Linear(HIDDEN, HIDDEN))
         self.page = nn.Sequential(nn.Linear(page_features, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, HIDDEN))
@@ -129,7 +130,7 @@ class Network:
         seen = {"page": pages} | encoder.seen_in([one.graph for one in links], ["video"])
         graphs, wanted = Joined(links, students, seen), tensor(labels.astype(np.float32))
         with encoder.deterministic(seed):
-            model = LinkPredictor(graphs).to(encoder.device())
+            model = LinkPredictor(students, seen).to(encoder.device())
 
             def loss(rows: np.ndarray) -> Tensor:
                 return binary_cross_entropy_with_logits(model(graphs, rows), wanted[tensor(rows)])
@@ -140,10 +141,14 @@ class Network:
     def __call__(self, links: Links) -> np.ndarray:
         """The log odds of each pair."""
         graphs, rows = Joined([links], self.students, self.seen), np.arange(len(links.pairs))
-        with encoder.deterministic():
-            model = encoder.restored(LinkPredictor(graphs), self.weights)
+        with encoder.one_thread():
             parts = np.array_split(rows, 1 + len(rows) // PREDICTED_AT_ONCE)
-            return torch.cat([model(graphs, part) for part in parts]).cpu().numpy()
+            return torch.cat([self._model(graphs, part) for part in parts]).cpu().numpy()
+
+    @cached_property
+    def _model(self) -> nn.Module:
+        with encoder.deterministic():
+            return encoder.restored(LinkPredictor(self.students, self.seen), self.weights)
 
 
 def _numbered(places: Sequence[pl.Series], sizes: Sequence[int]) -> np.ndarray:

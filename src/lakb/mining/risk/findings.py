@@ -13,25 +13,26 @@ from lakb.records.findings import Findings, Table
 OUTCOME = "failing or withdrawing"
 DEADLINE = "missing or failing the next assessment"
 KINDS = {OUTCOME: "OutcomeRisk", DEADLINE: "NextAssessmentRisk"}
+TEXTS = pl.List(pl.String)
 
 
 def findings(graph: Graph, trained: Trained, target: str, most_reasons: int) -> Findings:
     blend = trained.blend
-    features, log_odds = blend.features(graph), blend.on(graph)
-    shareable = pl.col("reason").filter(~pl.col("private"))
-    why = (
-        reasons(graph, blend.names, features, log_odds, most_reasons)
-        .group_by("person")
-        .agg(
-            mainReason=shareable.first(),
-            furtherReason=shareable.slice(1),
-            backgroundReason=pl.col("reason").filter("private"),
-        )
+    log_odds, why = reasons(graph, blend.names, blend.features(graph), blend.on(graph), most_reasons)
+    shareable = [[reason.text for reason in own if not reason.private] for own in why]
+    students = pl.DataFrame(
+        {
+            "person": graph.people,
+            "risk": probabilities(expit(log_odds)),
+            "mainReason": [own[0] if own else None for own in shareable],
+            "furtherReason": [own[1:] for own in shareable],
+            "backgroundReason": [[reason.text for reason in own if reason.private] for own in why],
+        },
+        schema_overrides={"mainReason": pl.String, "furtherReason": TEXTS, "backgroundReason": TEXTS},
     )
-    students = pl.DataFrame({"person": graph.people, "risk": probabilities(expit(log_odds(features)))})
     flat = pl.when(not blend.mix.slope).then(True)
     tables = [
-        Table("Enrolment", students.join(why, on="person", how="left", maintain_order="left")),
+        Table("Enrolment", students),
         Table(
             "CourseRun",
             students.select(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -28,9 +29,9 @@ NOISE, NOISE_POOL = 0.4, 8192
 class Classifier(nn.Module):
     """The encoder, with one output for each target and a linear shortcut from the student's features."""
 
-    def __init__(self, features: int, neighbours: Mapping[str, Neighbours], targets: int) -> None:
+    def __init__(self, features: int, seen: Mapping[str, Seen], targets: int) -> None:
         super().__init__()
-        self.encoder = Encoder(features, neighbours, WIDTH)
+        self.encoder = Encoder(features, seen, WIDTH)
         self.head = nn.Linear(HIDDEN, targets)
         self.shortcut = nn.Linear(features, targets)
         nn.init.zeros_(self.shortcut.weight)
@@ -66,7 +67,7 @@ class Network:
         visits = min(EPOCHS * len(enrolments(examples)), MOST_VISITS)
 
         def member() -> dict[str, np.ndarray]:
-            model = Classifier(features.shape[1], neighbours, targets.shape[1]).to(encoder.device())
+            model = Classifier(features.shape[1], seen, targets.shape[1]).to(encoder.device())
 
             # Drawing from a pool is several times faster than making new noise for every batch.
             noise = torch.randn(NOISE_POOL, features.shape[1], device=encoder.device())
@@ -88,20 +89,22 @@ class Network:
     def on(self, graph: Graph) -> Callable[[np.ndarray], np.ndarray]:
         """A function from the features of the graph's students, or of several copies of them, to log odds."""
         neighbours = encoder.neighbours_of([graph], self.seen)
-        features = self.members[0]["shortcut.weight"].shape[1]
-        with encoder.deterministic():
-            models = [
-                encoder.restored(Classifier(features, neighbours, self.targets), w) for w in self.members
-            ]
-            received = [model.messages(neighbours, np.arange(len(graph.people))) for model in models]
+        with encoder.one_thread():
+            received = [model.messages(neighbours, np.arange(len(graph.people))) for model in self._models]
 
         def log_odds(matrix: np.ndarray) -> np.ndarray:
             students, copies = tensor(filled(matrix)), len(matrix) // len(graph.people)
-            with encoder.deterministic():
+            with encoder.one_thread():
                 each = [
                     model(students, messages.repeat(copies, 1))[:, 0]
-                    for model, messages in zip(models, received, strict=True)
+                    for model, messages in zip(self._models, received, strict=True)
                 ]
                 return torch.stack(each).mean(dim=0).cpu().numpy()
 
         return log_odds
+
+    @cached_property
+    def _models(self) -> list[nn.Module]:
+        features = self.members[0]["shortcut.weight"].shape[1]
+        with encoder.deterministic():
+            return [encoder.restored(Classifier(features, self.seen, self.targets), w) for w in self.members]

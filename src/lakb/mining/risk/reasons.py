@@ -1,17 +1,17 @@
 """Why a student's risk is what it is: which topics would change it most if they were like the cohort's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from lakb.mining.learning_graph.activity import RECENT_DAYS
 from lakb.mining.learning_graph.graph import Graph
 from lakb.mining.risk.background import ATTRIBUTE, amounts, attributes_among
 
 RAISES, LOWERS = ". This raises the risk.", ". This lowers the risk."
-COLUMNS = {"person": pl.String, "reason": pl.String, "private": pl.Boolean}
 ROWS_AT_ONCE = 4096
 SMALLEST = 0.03
 """A topic that moves the log odds by less than this is no reason."""
@@ -58,55 +58,51 @@ TOPICS = {
 }
 
 
+class Reason(NamedTuple):
+    text: str
+    private: bool
+
+
 def reasons(
     graph: Graph,
     names: Sequence[str],
     features: np.ndarray,
     log_odds: Callable[[np.ndarray], np.ndarray],
     most: int,
-) -> pl.DataFrame:
-    """Each `person`'s `reason`s, strongest first, and whether each is `private`.
+) -> tuple[np.ndarray, list[list[Reason]]]:
+    """Each student's log odds, and their reasons, strongest first.
 
     A student above the cohort's median risk, or above one in three, gets what raises it, and any other
     what lowers it. A topic is quoted only if its figure points the same way, so that no sentence
     contradicts itself. The strongest reason that is not private is always among the `most`.
     """
-    actual = log_odds(features)
-    typical = pl.DataFrame(features, orient="row").fill_nan(None).median().to_numpy()[0]
+    attributes = attributes_among(graph.students, graph.enrolments.columns)
+    known = [name for name in TOPICS if name in graph.figures and not np.isnan(graph.figures[name]).all()]
+    columns = {topic: _columns_of(topic, names) for topic in [*known, *(ATTRIBUTE + a for a in attributes)]}
+    topics = [topic for topic in columns if columns[topic]]
+    actual, *ordinary = _with_each_typical([[], *map(columns.__getitem__, topics)], features, log_odds)
     direction = np.where(actual > min(np.median(actual), WORRYING), 1, -1)
-    verdict = pl.Series(np.where(direction > 0, RAISES, LOWERS))
-    quotes = {topic: quote for topic, quote in _quotes(graph, direction) if _columns_of(topic, names)}
-    if not quotes:
-        return pl.DataFrame(schema=COLUMNS)
-    texts = graph.enrolments.select((quote + verdict).alias(topic) for topic, quote in quotes.items())
-    ordinary = _with_each_typical(
-        [_columns_of(topic, names) for topic in quotes], features, typical, log_odds
-    )
-    found = pl.DataFrame(
-        {
-            "person": pl.concat([graph.people] * len(quotes)),
-            "reason": pl.concat(texts.get_columns()),
-            "private": np.repeat(
-                [topic not in TOPICS or TOPICS[topic].private for topic in quotes], len(actual)
-            ),
-            "effect": (direction * (actual - ordinary)).ravel(),
-        }
-    )
-    ranked = found.drop_nulls().filter(pl.col("effect") > SMALLEST)
-    ranked = ranked.sort("person", "effect", "reason", descending=[False, True, False])
-    leading = ~pl.col("private") & pl.struct("person", "private").is_first_distinct()
-    place = pl.int_range(pl.len()).over("person", order_by=[~pl.col("leading"), "row"])
-    ranked = ranked.with_row_index("row").with_columns(leading=leading)
-    return ranked.filter(place < most).select("person", "reason", "private")
+
+    candidates: list[list[tuple[float, Reason]]] = [[] for _ in actual]
+    for topic, otherwise in zip(topics, ordinary, strict=True):
+        effect, private = direction * (actual - otherwise), topic not in TOPICS or TOPICS[topic].private
+        for student, quote in _quotes(graph, topic, direction, effect > SMALLEST):
+            verdict = RAISES if direction[student] > 0 else LOWERS
+            candidates[student].append((-effect[student], Reason(quote + verdict, private)))
+    return actual, [_strongest([reason for _, reason in sorted(own)], most) for own in candidates]
+
+
+def _strongest(ranked: list[Reason], most: int) -> list[Reason]:
+    leading = [reason for reason in ranked if not reason.private][:1]
+    kept = [*leading, *(reason for reason in ranked if reason not in leading)][:most]
+    return [reason for reason in ranked if reason in kept]
 
 
 def _with_each_typical(
-    topics: Sequence[list[int]],
-    features: np.ndarray,
-    typical: np.ndarray,
-    log_odds: Callable[[np.ndarray], np.ndarray],
+    topics: Sequence[list[int]], features: np.ndarray, log_odds: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """For each topic's columns, a row of the students' log odds with those columns at their `typical` values."""
+    """For each topic's columns, a row of the students' log odds with those columns at the class's medians."""
+    typical = _medians(features)
     # For a class, a model's overhead is most of its time, so it gets several copies of the students at once.
     at_once, found = max(ROWS_AT_ONCE // len(features), 1), []
     for start in range(0, len(topics), at_once):
@@ -118,28 +114,41 @@ def _with_each_typical(
     return np.vstack(found)
 
 
+def _medians(features: np.ndarray) -> np.ndarray:
+    """Of each column's known values. `np.nanmedian` takes ten times as long, and warns of a column with none."""
+    ordered, known, columns = (
+        np.sort(features, axis=0),
+        (~np.isnan(features)).sum(axis=0),
+        range(features.shape[1]),
+    )
+    return (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2
+
+
 def _columns_of(topic: str, features: Sequence[str]) -> list[int]:
     """Standing's marks count missed work as 0, so they belong to both topics."""
     also = "marks/standing" if topic == "missed" else None
     return [n for n, name in enumerate(features) if name.startswith(f"{topic}/") or name == also]
 
 
-def _quotes(graph: Graph, direction: np.ndarray) -> Iterator[tuple[str, pl.Expr]]:
-    """For each topic, the students' figures beside the cohort's; null where they would explain nothing."""
-    for name, topic in TOPICS.items():
-        if name in graph.figures and not np.isnan(graph.figures[name]).all():
-            yield name, _beside_median(topic, graph.figures[name], direction * topic.worse)
-    for name in attributes_among(graph.students, graph.enrolments.columns):
-        values, label = graph.enrolments[name], name.replace("_", " ").capitalize()
-        if (found := amounts(values)) is not None:
-            yield ATTRIBUTE + name, _beside_median(Topic(label, 0), found)
-        else:
-            share = (100 * pl.len().over(pl.lit(values)) / pl.len()).round().cast(pl.Int64)
-            quote = pl.format("{}: {} (as for {}% of the class)", pl.lit(label), pl.lit(values), share)
-            yield ATTRIBUTE + name, quote
+def _quotes(graph: Graph, topic: str, direction: np.ndarray, wanted: np.ndarray) -> Iterable[tuple[int, str]]:
+    """The places of the `wanted` students whose figure explains something, and that figure beside the cohort's."""
+    if topic in TOPICS:
+        return _beside_median(TOPICS[topic], graph.figures[topic], wanted, direction * TOPICS[topic].worse)
+    values = graph.enrolments[topic.removeprefix(ATTRIBUTE)]
+    label = values.name.replace("_", " ").capitalize()
+    if (found := amounts(values)) is not None:
+        return _beside_median(Topic(label, 0), found, wanted)
+    counts = Counter(values)
+    return [
+        (student, f"{label}: {value} (as for {round(100 * counts[value] / len(values))}% of the class)")
+        for student, value in enumerate(values)
+        if wanted[student] and value is not None
+    ]
 
 
-def _beside_median(topic: Topic, figures: np.ndarray, side: np.ndarray | None = None) -> pl.Expr:
+def _beside_median(
+    topic: Topic, figures: np.ndarray, wanted: np.ndarray, side: np.ndarray | None = None
+) -> Iterable[tuple[int, str]]:
     """Quote the figures that differ from the median: if `side` is given, only on that side of it."""
 
     def words(figure: float) -> str:
@@ -151,8 +160,8 @@ def _beside_median(topic: Topic, figures: np.ndarray, side: np.ndarray | None = 
 
     own, median = figures.round(1) + 0.0, np.round(np.nanmedian(figures), 1) + 0.0
     differs = np.abs(own - median) > 0 if side is None else np.sign(own - median) == side
-    distinct, which = np.unique(own, return_inverse=True)
-    quotes = pl.Series(
-        [f"{topic.figure}: {words(figure)} (class median {words(median)})" for figure in distinct]
-    )
-    return pl.when(pl.Series(differs)).then(quotes.gather(which))
+    usual = words(median)
+    return [
+        (student, f"{topic.figure}: {words(own[student])} (class median {usual})")
+        for student in np.flatnonzero(differs & wanted).tolist()
+    ]
