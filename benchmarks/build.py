@@ -54,9 +54,9 @@ def oulad(source, home):
     return built
 
 
-def show_queries(folder):
-    queries = time_queries(folder)
-    for case in ("all", "run", "student"):
+def show_queries(folder, cases=("all", "run", "student")):
+    queries = time_queries(folder, cases)
+    for case in cases:
         slowest = sorted(((s, name) for (kind, name), s in queries.items() if kind == case), reverse=True)
         print(
             f"Slowest of {len(slowest)} queries, {case}:",
@@ -135,23 +135,36 @@ def small_runs(runs, home, full):
     return folder
 
 
-def faculty(source, home, full):
-    folder = small_runs(300, home, full)
-    nightly = findings_in(folder)
-    build("The same night, forced", ["--force"], folder)
+def compare_with_forced(folder, *options):
+    nightly, stored = triples_in(folder), len(lakb.open(folder).now().store)
+    build("The same night, forced", ["--force", *options], folder)
+    forced = triples_in(folder)
+    differing = len(nightly) + len(forced) - 2 * nightly.is_in(forced.implode()).sum()
     print(
-        f"{len(nightly ^ findings_in(folder)):,} of {len(nightly):,} triples differ from the nightly build's."
+        f"{differing:,} of {len(nightly):,} triples differ from the nightly build's, whose store held {stored:,} "
+        f"against {len(lakb.open(folder).now().store):,}."
     )
 
 
-def findings_in(folder):
+def triples_in(folder):
+    """As distinct hashes."""
     kb = lakb.open(folder)
-    return set(everything(kb.folder.build(kb.now().manifest["build"])).collect().hash_rows())
+    triples = everything(kb.folder.build(kb.now().manifest["build"]))
+    return triples.select(pl.struct(pl.all()).hash().unique()).collect().to_series()
+
+
+def faculty(source, home, full):
+    compare_with_forced(small_runs(300, home, full))
 
 
 def university(source, home, full):
+    from distributed import LocalCluster
+
     folder = small_runs(3000, home, full)
-    show_queries(folder)
+    alone = {"threads_per_worker": 1, "env": {"POLARS_MAX_THREADS": "1"}}
+    with LocalCluster(n_workers=2, host="127.0.0.1", dashboard_address=None, **alone) as cluster:
+        compare_with_forced(folder, "--scheduler", cluster.scheduler_address)
+    show_queries(folder, ("run", "student"))
     show_interfaces(folder, home)
 
 

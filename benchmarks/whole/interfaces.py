@@ -122,8 +122,8 @@ def _features(kb, case, scratch, client, token):
     }
 
 
-def time_queries(folder):
-    """For each named query, the seconds for everything, for the largest live run and for one student."""
+def time_queries(folder, kinds):
+    """For each named query, the seconds for each of the `kinds`: `all`, the largest live `run`, and one `student`."""
     kb = lakb.open(folder)
     case = Case.of(kb)
     cases = {"all": {}, "run": {"run": case.run}, "student": {"student": case.student}}
@@ -131,7 +131,7 @@ def time_queries(folder):
         (kind, name): median_seconds(partial(kb.rows, name, **given), times=3)
         for name, query in kb.now().queries.items()
         for kind, given in cases.items()
-        if set(given) <= set(query.parameters)
+        if kind in kinds and set(given) <= set(query.parameters)
     }
 
 
