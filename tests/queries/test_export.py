@@ -11,6 +11,9 @@ from pyoxigraph import RdfFormat, Store
 
 import lakb
 from lakb.demo import ATTRIBUTES, generate
+from lakb.kb.export import sorted_distinct
+from lakb.kb.owl_rl import TYPE
+from lakb.kb.triples import frame_of
 from lakb.ontology.terms import PREFIXES
 from lakb.queries.tables import tables_in
 
@@ -126,3 +129,12 @@ def test_a_file_gets_its_format_from_its_suffix_and_is_private_and_survives_a_fa
         kb.export(target, run="R11")
     assert len(rdflib.Graph().parse(target, format="xml")) > 1000
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "kb", "out.rdf"]
+
+
+@pytest.mark.parametrize("size", [0, 1, 600])
+def test_triples_are_sorted_and_distinct_across_ranges_of_subjects(monkeypatch, size):
+    monkeypatch.setattr("lakb.kb.export.SORTED_AT_ONCE", 20)
+    monkeypatch.setattr("lakb.kb.export.SAMPLED", 2)
+    triples = [(f"<s{n * 7 % 23}>", [TYPE, "<a>"][n % 2], f'"{n % 5}"') for n in range(size)]
+    expected = sorted(set(triples), key=lambda triple: (triple[0], triple[1] != TYPE, triple[2]))
+    assert sorted_distinct(frame_of(triples)).rows() == expected

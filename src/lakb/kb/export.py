@@ -5,7 +5,6 @@ Nothing is exported unless the ontology marks it as shareable, so a new term is 
 
 from collections.abc import Iterable
 from itertools import chain
-from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
@@ -36,6 +35,9 @@ from lakb.ontology.terms import (
 from lakb.redaction.graph import Withheld, redact
 
 MARKS = [LAKB.shareable, LAKB.shareableInAggregate]
+SORTED_AT_ONCE = 500_000
+SAMPLED = 100
+"""One subject in so many is sampled, to find ranges of about equal size."""
 
 
 def exported(
@@ -47,11 +49,7 @@ def exported(
 ) -> pl.DataFrame:
     """What `permitted` gives for the same arguments, with its alignments and a description of itself."""
     base = manifest["base_iri"]
-    chosen = (
-        with_alignments(permitted(folder, manifest, scope, run, casework))
-        .sort("s", P != TYPE, "p", "o")
-        .filter(pl.struct(pl.all()).rle_id().diff().ne_missing(0))
-    )
+    chosen = sorted_distinct(with_alignments(permitted(folder, manifest, scope, run, casework)))
     return together([_description(chosen, base, manifest["as_of"], scope), chosen])
 
 
@@ -68,18 +66,23 @@ def permitted(
         casework: The contacts and worklists as they now stand, for an identified export.
     """
     base, build = manifest["base_iri"], folder.build(manifest["build"])
+    wanted = pl.lit(True) if run is None else ~_in_other_run(S, base, run)
     if scope == "identified":
         is_log_entry = S.str.contains(
             f"^<{pl.escape_regex(base)}run/[^/]+/{ENROLMENT}[^/]+/{LOG_ENTRY}[^/]+$"
         )
         as_built = everything(build).filter(~P.is_in(list(map(str, WORKLIST_TERMS))), ~is_log_entry)
-        triples = pl.concat([as_built, frame_of(casework).lazy()])
+        triples = pl.concat([as_built, frame_of(casework).lazy()]).filter(wanted)
     else:
         ranks = list(map(str, (LAKB.rank, *WORKLIST_TERMS)))
-        derived, ontology = scan(build / "derived.parquet").filter(~P.is_in(ranks)), ontology_of(build)
-        parts = scan(*(build / f"{part}.parquet" for part in ("facts", "inferred", "shareable-ranks")))
+        derived, ontology = (
+            scan(build / "derived.parquet").filter(wanted, ~P.is_in(ranks)),
+            ontology_of(build),
+        )
+        parts = everything(build, ["facts", "inferred", "shareable-ranks"]).filter(wanted)
         allowed = _allowed(ontology, scope)
-        public = _without_private_nodes(pl.concat([parts, derived.drop("rule")]), build, allowed, base)
+        private = _private_nodes(everything(build, ["facts", "stated"]).filter(wanted), allowed, base)
+        public = pl.concat([parts, derived.drop("rule")]).filter(~S.is_in(private))
         triples = _shareable(public, derived, ontology, allowed, base)
     if run is not None:
         triples = _of_run(triples, base, run)
@@ -90,6 +93,20 @@ def permitted(
         withheld = Withheld.from_exports(scan(build / "facts.parquet"), base)
         triples = redact(triples.collect(), withheld, base, folder.key(), keep=[str(LAKB.personId)]).lazy()
     return triples.collect()
+
+
+def sorted_distinct(triples: pl.DataFrame) -> pl.DataFrame:
+    """Each triple once, in the order of subjects, with each subject's classes first.
+
+    Sorting copies the text of every key, so it takes one range of subjects at a time.
+    """
+    bounds = triples["s"].gather_every(SAMPLED).sort().gather_every(SORTED_AT_ONCE // SAMPLED)
+    ranges = bounds.search_sorted(triples["s"], side="right")
+    is_first = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+    return together(
+        triples.filter(ranges == number).sort("s", P != TYPE, "p", "o").filter(is_first)
+        for number in range(len(bounds) + 1)
+    )
 
 
 def write_export(
@@ -115,12 +132,12 @@ def _allowed(ontology: Ontology, scope: str) -> set[str]:
     return {str(term) for mark in marks for term in ontology.subjects(mark, Literal(True))}
 
 
-def _without_private_nodes(triples: pl.LazyFrame, build: Path, allowed: set[str], base: str) -> pl.LazyFrame:
+def _private_nodes(triples: pl.LazyFrame, allowed: set[str], base: str) -> pl.Series:
     """A thing of a private class, such as a contact, stays private though a superclass is shareable."""
-    private = everything(build, ["facts", "stated"]).filter(
+    private = triples.filter(
         P == TYPE, S.str.starts_with(f"<{base}"), O.str.starts_with(f"<{LAKB.iri}"), ~O.is_in(allowed)
     )
-    return triples.filter(~S.is_in(private.collect()["s"].implode()))
+    return private.collect()["s"].implode()
 
 
 def _shareable(
@@ -170,14 +187,14 @@ def _without_private_attributes(
     return triples.join(sides, on="s", how="anti")
 
 
+def _in_other_run(term: pl.Expr, base: str, run: str) -> pl.Expr:
+    this = f"<{base}run/{segment(run)}"
+    return term.str.starts_with(f"<{base}run/") & ~term.str.starts_with(this + "/") & (term != this + ">")
+
+
 def _of_run(triples: pl.LazyFrame, base: str, run: str) -> pl.LazyFrame:
-    """Leave out the other runs, and the people, courses and records that are only theirs."""
-
-    def elsewhere(term: pl.Expr) -> pl.Expr:
-        this = f"<{base}run/{segment(run)}"
-        return term.str.starts_with(f"<{base}run/") & ~term.str.starts_with(this + "/") & (term != this + ">")
-
-    triples = triples.filter(~elsewhere(S), ~elsewhere(O))
+    """Leave out the links to other runs, and the people, courses and records that are only theirs."""
+    triples = triples.filter(~_in_other_run(O, base, run)).collect().lazy()
     named = triples.filter(S.str.starts_with(f"<{base}run/")).select(O.unique()).collect()["o"].implode()
 
     def unused(term: pl.Expr) -> pl.Expr:

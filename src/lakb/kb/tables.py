@@ -37,23 +37,22 @@ def tables_of(triples: pl.DataFrame, ontology: Ontology, base: str, as_of: date)
         base: The start of the knowledge base's IRIs.
         as_of: The build's date, which every row has.
     """
-    data = triples.filter(S.str.starts_with(f"<{base}"))
-    members = _members(data, ontology)
-    keys = _keys(data, members["s"], base).with_columns(as_of=as_of)
-    facts = data.filter(P != TYPE, ~P.is_in(_TOLD_BY_KEYS + _LEFT_TO_RDF)).join(members, on="s")
-    cells = _cells(pl.concat([facts, _defined_classes(data, members)]), triples, keys, base)
-    by_class = cells.partition_by("class", as_dict=True)
+    is_data = S.str.starts_with(f"<{base}")
+    members = _members(triples.filter(is_data, P == TYPE), ontology)
+    keys = _keys(triples, members["s"], base).with_columns(as_of=as_of)
+    names = _names(triples.filter(~is_data), keys)
     repeatable = {TYPE, *map(str, ontology.subjects(LAKB.repeatable))}
     tables: dict[str, pl.DataFrame] = {}
-    for (kind,), things in members.partition_by("class", as_dict=True).items():
-        name = _snake_case(local_name(str(kind)[1:-1]))
-        rows = keys.join(things, on="s", how="semi").sort("run", "student", "id")
+    for kind, facts in _facts_by_class(triples, members):
+        rows = keys.join(members.filter(pl.col("class") == kind), on="s", how="semi").sort(
+            "run", "student", "id"
+        )
         rows = rows.select("s", *(key for key in KEYS if rows[key].count()))
-        tables |= _tables(name, rows, by_class.get((kind,), cells.clear()), repeatable)
+        tables |= _tables(_snake_case(local_name(kind[1:-1])), rows, _cells(facts, names), repeatable)
     return dict(sorted(tables.items()))
 
 
-def _members(data: pl.DataFrame, ontology: Ontology) -> pl.DataFrame:
+def _members(types: pl.DataFrame, ontology: Ontology) -> pl.DataFrame:
     """Each thing (s) with its most general `class` in lakb, such as Enrolment. Miners' measures are things too."""
     classes = [
         kind for kind in ontology.subjects(RDF.type, OWL.Class) if kind in LAKB or kind == MLS.ModelEvaluation
@@ -63,21 +62,25 @@ def _members(data: pl.DataFrame, ontology: Ontology) -> pl.DataFrame:
         for kind in classes
         if not any(parent in LAKB for parent in ontology.objects(kind, RDFS.subClassOf))
     ]
-    typed = data.filter(P == TYPE, O.is_in(general))
+    typed = types.filter(O.is_in(general))
     return typed.sort("o").unique("s", keep="first").select("s", O.alias("class"))
 
 
-def _defined_classes(data: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
-    """The things' further classes, such as `lakb:DisengagedEnrolment` or a user's own."""
+def _facts_by_class(triples: pl.DataFrame, members: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each class, with the triples for its cells. These have its things' further classes, such as a user's own."""
+    kinds = pl.Enum(members["class"].unique().sort())
+    classes = triples["s"].replace_strict(members["s"], members["class"].cast(kinds), default=None)
     foreign = O.str.contains(r"^<(http://www\.w3\.org/|https://schema\.org/|http://rdfs\.org/)")
-    return data.filter(P == TYPE, ~foreign).join(members, on="s").filter(O != pl.col("class"))
+    for kind in kinds.categories:
+        facts = triples.filter(classes == kind).filter(~P.is_in(_TOLD_BY_KEYS + _LEFT_TO_RDF))
+        yield kind, facts.filter((P != TYPE) | ((O != kind) & ~foreign))
 
 
-def _keys(data: pl.DataFrame, things: pl.Series, base: str) -> pl.DataFrame:
+def _keys(triples: pl.DataFrame, things: pl.Series, base: str) -> pl.DataFrame:
     """Each thing's `run`, `student` and `id`. The id is the part of its IRI that follows its class."""
 
     def values(term: str, name: str) -> pl.DataFrame:
-        rows = data.filter(p=str(LAKB[term]))
+        rows = triples.filter(p=str(LAKB[term]))
         return rows.select(pl.col("s").alias(f"{name} node"), _texts(rows["o"]).alias(name))
 
     pattern = rf"^(?<run>run/[^/]+)?/?(?:{ENROLMENT}(?<person>[^/]+))?/?(?<kind>[^/]+)?/?(?<id>.+)?$"
@@ -101,21 +104,21 @@ def _keys(data: pl.DataFrame, things: pl.Series, base: str) -> pl.DataFrame:
     )
 
 
-def _cells(facts: pl.DataFrame, triples: pl.DataFrame, keys: pl.DataFrame, base: str) -> pl.DataFrame:
-    """The facts, each with its `value` as text and its `datatype`. A link gives a key, and a concept its label."""
+def _names(vocabulary: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+    """The `name` that stands in a cell for a node (o): a thing's key, or a concept's label."""
+    labelled = vocabulary.filter(P == str(RDFS.label)).unique("s", keep="first")
+    labels = labelled.select(o="s", name=_texts(labelled["o"]))
+    return pl.concat([keys.select(o="s", name=pl.coalesce("id", "student", "run")), labels])
+
+
+def _cells(facts: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
+    """The facts, each with its `value` as text and its `datatype`."""
     terms = facts.select(O.unique())
     literals = terms.filter(O.str.starts_with('"'))
     literals = literals.with_columns(value=_texts(literals["o"]), datatype=O.str.extract(r'"\^\^<([^"]*)>$'))
-    labelled = triples.filter(P == str(RDFS.label), ~S.str.starts_with(f"<{base}")).unique("s", keep="first")
-    labels = labelled.select(o="s", label=_texts(labelled["o"]))
-    named = keys.select(o="s", key=pl.coalesce("id", "student", "run"))
-    nodes = (
-        terms.filter(~O.str.starts_with('"'))
-        .join(named, on="o", how="left")
-        .join(labels, on="o", how="left")
-        .select(
-            "o", value=pl.coalesce("key", "label", O.str.strip_chars("<>")), datatype=pl.lit(None, pl.String)
-        )
+    nodes = terms.filter(~O.str.starts_with('"'))
+    nodes = nodes.join(names.filter(O.is_in(nodes["o"].implode())), on="o", how="left").select(
+        "o", value=pl.coalesce("name", O.str.strip_chars("<>")), datatype=pl.lit(None, pl.String)
     )
     return facts.join(pl.concat([literals, nodes]), on="o")
 

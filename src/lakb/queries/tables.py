@@ -12,6 +12,7 @@ import polars as pl
 
 from lakb.errors import LakbError
 from lakb.files import private_file
+from lakb.kb.export import sorted_distinct
 from lakb.kb.tables import tables_of
 from lakb.ontology import ontology_of
 from lakb.queries.export import triples_of
@@ -33,7 +34,7 @@ FIELD_TYPES = {
 
 def tables_in(kb: KnowledgeBase, run: str | None, scope: str) -> dict[str, pl.DataFrame]:
     manifest = kb.now().manifest
-    triples = triples_of(kb, run, scope, as_linked_data=False).unique()
+    triples = sorted_distinct(triples_of(kb, run, scope, as_linked_data=False))
     ontology = ontology_of(kb.folder.build(manifest["build"]))
     return tables_of(triples, ontology, manifest["base_iri"], date.fromisoformat(manifest["as_of"]))
 

@@ -35,6 +35,8 @@ class Withheld:
         """Everyone in every run, and each rare name that is not a common one in another run."""
         term = pl.col("p")
         attribute = term.str.strip_prefix(f"<{ATTR.iri}")
+        naming = list(map(str, (LAKB.personId, LAKB.name, LAKB.rareName, LAKB.title)))
+        facts = facts.filter(term.is_in(naming) | term.str.starts_with(f"<{ATTR.iri}")).collect().lazy()
         identifying = (attribute != term) & (
             attribute.str.contains(IDENTIFYING) | pl.col("o").str.contains("@")
         )
@@ -68,12 +70,19 @@ def redact(
     subject, term, value = pl.col("s"), pl.col("p"), pl.col("o")
     is_text = subject.str.starts_with(f"<{base}") & value.str.ends_with('"') & ~term.is_in(list(keep))
     names_run = term.is_in([str(LAKB.runId), str(LAKB.course)])
-    keyed = triples.with_columns(
-        run=pl.when(is_text).then(pl.when(~names_run).then(run_of(subject, base)).fill_null("")),
-        is_title=term.is_in([str(LAKB.title), str(LAKB.assessmentId), str(RDFS.label)]),
+    stated = (
+        triples.lazy()
+        .with_row_index("row")
+        .filter(is_text)
+        .select(
+            "row",
+            "o",
+            run=pl.when(~names_run).then(run_of(subject, base)).fill_null(""),
+            is_title=term.is_in([str(LAKB.title), str(LAKB.assessmentId), str(RDFS.label)]),
+        )
+        .collect()
     )
-    coder = _Coder(key, withheld)
-    texts = keyed.drop_nulls("run").select("o", "run", "is_title").unique()
+    coder, texts = _Coder(key, withheld), stated.drop("row").unique()
     new_texts = [f'"{coder.text(text[1:-1], run, is_title)}"' for text, run, is_title in texts.iter_rows()]
     changes = texts.with_columns(new=pl.Series(new_texts, dtype=pl.String)).filter(pl.col("new") != value)
 
@@ -82,8 +91,15 @@ def redact(
     )
     iris = iris.filter(iris.str.starts_with(f"<{base}")).unique()
     new_iris = {iri: new for iri in iris if (new := coder.iri(iri, base)) != iri}
-    changed = keyed.join(changes, on=texts.columns, how="left", maintain_order="left")
-    return changed.select(subject.replace(new_iris), term, o=pl.coalesce("new", value.replace(new_iris)))
+    changed = stated.join(changes, on=texts.columns)
+    values = _replaced(triples["o"], new_iris).scatter(changed["row"], changed["new"])
+    return triples.select(_replaced(triples["s"], new_iris), term, values)
+
+
+def _replaced(terms: pl.Series, new: Mapping[str, str]) -> pl.Series:
+    """As `Series.replace`, which would copy the text of every term that stays."""
+    rows = terms.is_in(list(new)).arg_true()
+    return terms.clone().scatter(rows, terms.gather(rows).replace(new))
 
 
 class _Coder:
