@@ -14,7 +14,7 @@ from lakb.casework.erasure import Erasures, damaged_list
 from lakb.errors import LakbError
 
 BUSY_SECONDS = 120
-STUDENT_TABLES = ("contacts", "suggestions", "draws", "access")
+STUDENT_TABLES = ("contacts", "suggestions", "ranked_students", "draws", "access")
 """Those with the columns `run` and `pseudonym`. Erasure and retention cover each."""
 
 MIGRATIONS = [
@@ -97,6 +97,15 @@ MIGRATIONS = [
     """,
     """
     CREATE TABLE removed_users (user_key TEXT PRIMARY KEY);
+    """,
+    """
+    CREATE TABLE ranked_students (
+        pseudonym TEXT NOT NULL,
+        run TEXT NOT NULL,
+        PRIMARY KEY (pseudonym, run)
+    ) WITHOUT ROWID;
+    INSERT OR IGNORE INTO ranked_students SELECT pseudonym, run FROM suggestions;
+    CREATE INDEX builds_by_date ON builds (as_of, build, finished);
     """,
 ]
 """Each takes the schema to the next version, which SQLite keeps as `user_version`. Never edit a released one."""

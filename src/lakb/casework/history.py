@@ -29,15 +29,16 @@ def earlier_build(database: sqlite3.Connection, current: PastBuild, since: date 
     It is the one before or, with `since`, the last for that date or an earlier one. If the history starts
     after that date, it is the last for the history's first date.
     """
-    builds = "builds WHERE finished AND miners != :planted"
-    query = f"SELECT max(build) FROM {builds} AND build < :current"
+    # Each build's list of miners is long, so the search stops at the first that will do.
+    builds = "SELECT build FROM builds WHERE finished AND miners != :planted"
+    query = f"SELECT ({builds} AND build < :current ORDER BY build DESC LIMIT 1)"
     if since is not None:
         if since.isoformat() >= current.as_of:
             return current
-        query = f"""WITH past AS (SELECT build, as_of FROM {builds} AND as_of < :as_of)
-            SELECT max(build) FROM past WHERE as_of = coalesce(
-                (SELECT max(as_of) FROM past WHERE as_of <= :since), (SELECT min(as_of) FROM past)
-            )"""
+        query = f"""SELECT coalesce(
+            ({builds} AND as_of <= :since ORDER BY as_of DESC, build DESC LIMIT 1),
+            ({builds} AND as_of < :as_of ORDER BY as_of, build DESC LIMIT 1)
+        )"""
     values = {"current": current.number, "as_of": current.as_of, "since": since and since.isoformat()}
     (number,) = database.execute(query, values | {"planted": json.dumps(PLANTED)}).fetchone()
     return None if number is None else read_build(database, number)

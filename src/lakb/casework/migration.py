@@ -105,6 +105,7 @@ def _copy_history(database: sqlite3.Connection, file: Path) -> None:
             """INSERT INTO main.builds SELECT build, as_of, miners, finished FROM old.builds;
             INSERT INTO suggestions (build, run, pseudonym, risk, recent_events, rules, actions)
                 SELECT build, run, pseudonym, risk, recent_events, flags, '{}' FROM old.states;
+            INSERT OR IGNORE INTO ranked_students SELECT pseudonym, run FROM suggestions;
             DETACH old;"""
         )
     except sqlite3.Error as error:

@@ -2,6 +2,9 @@
 
 A build's rows are saved just before it becomes current. They count once the manifest names them, so a build
 that dies in between leaves no history.
+
+A year of nightly builds is too much to scan, and an index by student would be almost as large. So
+`ranked_students` has each student's runs once, and their rows are looked up in each build.
 """
 
 import json
@@ -70,11 +73,23 @@ def save_suggestions(
     database.executemany(
         f"INSERT INTO suggestions ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
     )
+    database.execute(
+        "INSERT OR IGNORE INTO ranked_students SELECT pseudonym, run FROM suggestions WHERE build = ?",
+        [build],
+    )
 
 
 def finish_build(database: sqlite3.Connection, current: int | None) -> None:
     """Mark the manifest's build as finished, and remove any that died before becoming current."""
     database.execute("UPDATE builds SET finished = 1 WHERE build = ?", [current])
+    database.execute(
+        """DELETE FROM ranked_students WHERE (pseudonym, run) IN (
+            SELECT pseudonym, run FROM builds CROSS JOIN suggestions USING (build) WHERE NOT finished
+        ) AND NOT EXISTS (
+            SELECT 1 FROM builds CROSS JOIN suggestions USING (build)
+            WHERE finished AND run = ranked_students.run AND pseudonym = ranked_students.pseudonym
+        )"""
+    )
     for table in ("suggestions", "draws"):
         database.execute(f"DELETE FROM {table} WHERE build IN (SELECT build FROM builds WHERE NOT finished)")
     database.execute("DELETE FROM builds WHERE NOT finished")
@@ -126,7 +141,8 @@ def situation_on(
 
 def suggestions_for(database: sqlite3.Connection, pseudonym: str) -> list[tuple[str, Suggestion]]:
     """Every build's suggestions for one student, each with its date."""
-    query = f"SELECT as_of, {_COLUMNS} FROM suggestions JOIN builds USING (build) WHERE pseudonym = ? ORDER BY build"
+    query = f"""SELECT as_of, {_COLUMNS} FROM ranked_students CROSS JOIN builds
+        CROSS JOIN suggestions USING (build, run, pseudonym) WHERE pseudonym = ? ORDER BY build, run"""
     return [(row[0], _suggestion(row[1:])) for row in database.execute(query, [pseudonym])]
 
 
@@ -134,11 +150,15 @@ def last_days(database: sqlite3.Connection) -> dict[str, date]:
     """For each run, the last day on which a build ranked it or a contact was made in it."""
     rows = database.execute(
         """SELECT run, max(day) FROM (
-            SELECT DISTINCT run, as_of AS day FROM suggestions JOIN builds USING (build)
+            SELECT run, (
+                SELECT as_of FROM builds
+                WHERE EXISTS (SELECT 1 FROM suggestions WHERE build = builds.build AND run = ranked.run)
+                ORDER BY as_of DESC LIMIT 1
+            ) AS day FROM (SELECT DISTINCT run FROM ranked_students) AS ranked
             UNION ALL SELECT run, as_of FROM contacts
         ) GROUP BY run"""
     )
-    return {run: date.fromisoformat(day) for run, day in rows}
+    return {run: date.fromisoformat(day) for run, day in rows if day}
 
 
 def _suggestion(row: tuple) -> Suggestion:

@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,10 +23,10 @@ from lakb.queries.access import seen_of_student
 from lakb.queries.profile import profile_of
 from lakb.queries.snapshot import Snapshot
 from lakb.sources import STAGED
-from lakb.sources.aliases import read_aliases
+from lakb.sources.aliases import Aliases, read_aliases
 from lakb.sources.erasure import linked_ids
 from lakb.sources.people import match_people
-from lakb.sources.staging import reopen
+from lakb.sources.staging import Staged, reopen
 
 
 def export_student(kb: KnowledgeBase, student: str, target: Path | IO[bytes]) -> None:
@@ -76,10 +77,24 @@ def _records(kb: KnowledgeBase, student: str) -> dict[str, list[dict[str, Any]]]
     folders = sorted(kb.folder.cache.glob(f"records/{STAGED}*"))
     groups = [group for folder in folders if (group := reopen(folder))]
     aliases = read_aliases(request_for(kb.folder, (), None, None, {}).settings)
-    ids = linked_ids({student}, match_people(groups, aliases))
+    ids = _matched_ids(student, groups, aliases)
     tables: dict[str, list] = defaultdict(list)
     for group in groups:
         for table in dict.fromkeys(part.table for part in group.parts if "person" in part.columns):
             for rows in group.whole(table):
                 tables[table] += rows.filter(pl.col("person").is_in(ids)).to_dicts()
     return {table: rows for table, rows in tables.items() if rows}
+
+
+def _matched_ids(student: str, groups: Sequence[Staged], aliases: Aliases) -> set[str]:
+    """People are matched within a run, so only the runs that have one of the ids found so far are matched."""
+    rosters = [group.people() for group in groups]
+    ids, searched = {student}, set[str]()
+    while ids != searched:
+        searched = ids
+        runs = {run for roster in rosters for run in roster.filter(pl.col("person").is_in(ids))["run"]}
+        theirs = [
+            replace(group, parts=[part for part in group.parts if part.run in runs]) for group in groups
+        ]
+        ids = linked_ids(ids, match_people(theirs, aliases))
+    return ids

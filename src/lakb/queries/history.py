@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import polars as pl
+from pyoxigraph import NamedNode
 
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB
@@ -24,11 +25,10 @@ COLUMNS = {
     "listed": pl.Int64,
     "rules": pl.String,
 }
-_QUERY = f"""SELECT {", ".join(COLUMNS)} FROM (
+_BUILDS = """(
     SELECT max(build) AS build, as_of FROM builds
     WHERE (finished OR build = :current) AND as_of <= :as_of GROUP BY as_of
-) CROSS JOIN suggestions USING (build)
-WHERE run = coalesce(:run, run) AND pseudonym = coalesce(:pseudonym, pseudonym) ORDER BY as_of, run, rank"""
+)"""
 
 
 def history_of(kb: KnowledgeBase, run: str | None, student: str | None) -> pl.DataFrame:
@@ -40,9 +40,21 @@ def history_of(kb: KnowledgeBase, run: str | None, student: str | None) -> pl.Da
         "run": None if run is None else graph.run_id(run),
         "pseudonym": None if student is None else pseudonym_in(graph.person(student).value),
     }
+    source = f"{_BUILDS} CROSS JOIN suggestions USING (build)"
+    if student is not None:
+        source = f"ranked_students CROSS JOIN {_BUILDS} CROSS JOIN suggestions USING (build, run, pseudonym)"
+    conditions = " AND ".join(
+        f"{name} = :{name}" for name in ("run", "pseudonym") if chosen[name] is not None
+    )
+    query = (
+        f"SELECT {', '.join(COLUMNS)} FROM {source} WHERE {conditions or 'TRUE'} ORDER BY as_of, run, rank"
+    )
     with kb.casework.reading() as database:
-        rows = pl.DataFrame(list(map(tuple, database.execute(_QUERY, chosen))), schema=COLUMNS, orient="row")
-    ids = {pseudonym_in(person.value): id_.value for person, id_ in graph.links(LAKB.personId)}
+        rows = pl.DataFrame(list(map(tuple, database.execute(query, chosen))), schema=COLUMNS, orient="row")
+    ids = {
+        pseudonym: graph.text(NamedNode(graph.iris.person(pseudonym)), LAKB.personId)
+        for pseudonym in rows["pseudonym"].unique()
+    }
     return rows.with_columns(
         pl.col("as_of").str.to_date("%Y-%m-%d"),
         pl.col("listed").cast(pl.Boolean),
