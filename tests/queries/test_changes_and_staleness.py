@@ -5,6 +5,7 @@ import pytest
 from classroom import QUIET, day
 
 from lakb.casework.suggestions import Suggestion
+from lakb.queries.casework import runs_asked_about
 from lakb.queries.changes import _change
 from lakb.web.report import report
 
@@ -35,3 +36,13 @@ def test_stale_records_are_pointed_out_wherever_their_figures_show(tmp_path, cli
     views = [profile, cli("query", "worklist", kb=kb).stderr, cli("build", "--force", kb=kb).stderr]
     views += [report(kb.folder, student=QUIET), *report(kb.folder).split("<article")[1:]]
     assert [f"end on {day(60)}" in view for view in views] == [stale] * 6
+
+
+def test_a_query_concerns_only_the_runs_of_its_student_or_tutor(demo_kb):
+    snapshot, caseloads = demo_kb.now(), demo_kb.rows("caseloads")
+    tutor, listed = caseloads[0]["tutor"], demo_kb.rows("worklist")[0]
+    theirs = {row["run"] for row in caseloads if row["tutor"] == tutor}
+    assert theirs <= set(runs_asked_about(snapshot, None, None, tutor.upper())) < set(snapshot.runs)
+    runs = {each["run"] for each in demo_kb.profile(listed["student"])["enrolments"]}
+    assert set(runs_asked_about(snapshot, None, listed["student"], None)) == runs
+    assert listed in demo_kb.rows("worklist", student=listed["student"])

@@ -30,6 +30,7 @@ def command(
     import lakb
     from lakb.privacy.audit import note_command
     from lakb.queries.access import seen_in_query
+    from lakb.queries.casework import runs_asked_about
     from lakb.queries.results import tabulated, value_of, write_results
     from lakb.queries.staleness import stale_notes
 
@@ -68,8 +69,8 @@ def command(
         signal.signal(signal.SIGINT, previous)
     note(*base.now().notes_on(found))
     if found.name in ABOUT_TODAY:
-        run = parameters.get("run")
-        note(*stale_notes(base.now(), [base.now().run_id(run)] if run else base.now().runs))
+        runs = runs_asked_about(base.now(), *map(parameters.get, ("run", "student", "tutor")))
+        note(*stale_notes(base.now(), runs))
 
 
 def _list(kb: Path | None) -> None:

@@ -6,7 +6,7 @@ contact at once run instead on a small store in memory: the part of the graph th
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from lakb.ontology.graph import Graph
 from lakb.ontology.terms import LAKB, PREFIXES, RDF, RDFS
 from lakb.queries.build_cache import once_per_build
 from lakb.queries.library import Query, shipped_queries
+from lakb.text import user_name
 
 if TYPE_CHECKING:
     from lakb.queries.snapshot import Snapshot
@@ -110,13 +111,25 @@ def check_tutor(snapshot: Snapshot, tutor: str) -> None:
         raise LakbError(f"No student has a tutor called {tutor!r}. `lakb query caseloads` lists the tutors.")
 
 
+def runs_asked_about(
+    snapshot: Snapshot, run: str | None, student: str | None, tutor: str | None
+) -> list[str]:
+    """The ids of the runs that a query with these parameters can give rows of."""
+    if run is not None:
+        return [snapshot.run_id(run)]
+    if student is not None:
+        return list(snapshot.enrolments(snapshot.person(student)))
+    return list(caseloads_of(snapshot, user_name(tutor)) if tutor else snapshot.runs)
+
+
 def store_for(
     snapshot: Snapshot, query: str, run: str | None, student: str | None, tutor: str | None = None
 ) -> Store:
     """A store with all that one of the LIVE_QUERIES reads, for a run, a student and a tutor if they are given."""
     if tutor is not None:
         check_tutor(snapshot, tutor)
-    current, iris = CurrentCasework.read(snapshot, run, tutor), snapshot.iris
+    runs: Sequence[str | None] = [run] if student is None else runs_asked_about(snapshot, run, student, tutor)
+    caseworks, iris = [CurrentCasework.read(snapshot, id_, tutor) for id_ in runs], snapshot.iris
     pseudonym = student and pseudonym_in(snapshot.person(student).value)
     if student is not None:
         enrolments = snapshot.subjects(LAKB.person, snapshot.person(student))
@@ -125,13 +138,14 @@ def store_for(
     elif query == "actions":
         enrolments = _enrolments_with_actions(snapshot, run)
     else:
+        (current,) = caseworks
         contacted = {(contact.run, contact.pseudonym) for contact in current.contacts}
         places = listed_in(current.worklists) if query == "worklist" else contacted
         enrolments = [NamedNode(iris.enrolment(*place)) for place in places]
     store = Store()
     for template in [_STUDENTS] if query == "log" else [_STUDENTS, _ACTIONS]:
         _copy(snapshot, template.format(enrolments=" ".join(map(str, enrolments))), store)
-    store.extend(list(current.triples(pseudonym, actions_in=Graph(store))))
+    store.extend([quad for each in caseworks for quad in each.triples(pseudonym, actions_in=Graph(store))])
     for link, name in _LOOKED_UP:
         nodes = {quad.object for quad in store.quads_for_pattern(None, link, None)}
         store.extend(_statements(snapshot, nodes, name))
@@ -155,13 +169,11 @@ def casework_graph(snapshot: Snapshot, runs: Iterable[str | None], pseudonym: st
 
 
 def _enrolments_with_actions(snapshot: Snapshot, run: str | None) -> list[Any]:
-    if run is not None:
-        return [
-            quad.subject for quad in snapshot.store.quads_for_pattern(None, LAKB.inRun, snapshot.run(run))
-        ]
-    found: Any = snapshot.store.query(
-        "SELECT DISTINCT ?e { ?a a lakb:Action ; lakb:about ?e }", prefixes=PREFIXES
-    )
+    if run is None:
+        pattern = "?a a lakb:Action ; lakb:about ?e"
+    else:
+        pattern = f"?e lakb:inRun {snapshot.run(run)} LATERAL {{ ?a lakb:about ?e LATERAL {{ ?a lakb:action ?kind }} }}"
+    found: Any = snapshot.store.query(f"SELECT DISTINCT ?e {{ {pattern} }}", prefixes=PREFIXES)
     return [enrolment for (enrolment,) in found]
 
 

@@ -81,7 +81,7 @@ class Snapshot(Graph):
                 node = self.run(term.value) if name == "run" else self.person(term.value)
                 terms[name] = self.one(node, LAKB.runId if name == "run" else LAKB.personId)
         if asks_who_has_not_opened(query):
-            refuse_untracked(self, self.runs, query, terms)
+            refuse_untracked(self, query, terms)
         store = self.store
         if self.casework and is_live(query):
             if "tutor" in terms:
@@ -126,8 +126,8 @@ class Snapshot(Graph):
 
     def run(self, run: str) -> NamedNode:
         """The node of the run with this id, in any letter case where that is unambiguous."""
-        if run in self.runs:
-            return self.runs[run]
+        if exact := self.subjects(LAKB.runId, Literal(xml_safe(run))):
+            return exact[0]
         if len(alike := [node for id_, node in self.runs.items() if id_.casefold() == run.casefold()]) == 1:
             return alike[0]
         if not self.allows(Role.ANALYST):

@@ -13,6 +13,7 @@ from lakb.ontology.terms import LAKB, RDF
 from lakb.ontology.titles import names_of
 from lakb.ontology.tokens import tokens_of
 from lakb.queries.library import Query
+from lakb.text import xml_safe
 
 MOST_RUNS_NAMED = 3
 COVERAGE = (
@@ -25,14 +26,11 @@ def asks_who_has_not_opened(query: Query) -> bool:
     return "hasNotOpened" in query.text
 
 
-def refuse_untracked(
-    graph: Graph, runs: Mapping[str, NamedNode], query: Query, terms: Mapping[str, Term]
-) -> None:
+def refuse_untracked(graph: Graph, query: Query, terms: Mapping[str, Term]) -> None:
     """Raise if the query names a resource for which its answer would silently leave out a live run's students.
 
     Args:
         graph: What is being queried.
-        runs: Its runs, by id.
         query: One that `asks_who_has_not_opened`.
         terms: The values of its parameters.
     """
@@ -40,12 +38,12 @@ def refuse_untracked(
     texts |= {term.value for term in terms.values() if isinstance(term, Literal)}
     asked = {text.lower() for text in texts}
     titles, untracked = set[str](), dict[str, list[str]]()
-    for run in _runs_asked_about(graph, runs, texts, terms):
-        for node in graph.subjects(LAKB.inRun, runs[run]):
+    for id_, run in _runs_asked_about(graph, texts, terms):
+        for node in graph.subjects(LAKB.inRun, run):
             if (title := graph.text(node, LAKB.title)) and LAKB.Resource in graph.objects(node, RDF.type):
                 titles.add(title)
                 if asked & names_of(title) and graph.one(node, LAKB.tracked) is None:
-                    untracked.setdefault(title, []).append(run)
+                    untracked.setdefault(title, []).append(id_)
     for title, where in sorted(untracked.items()):
         named = ", ".join(where[:MOST_RUNS_NAMED]) + " and others" * (len(where) > MOST_RUNS_NAMED)
         raise LakbError(
@@ -60,14 +58,14 @@ def refuse_untracked(
 
 
 def _runs_asked_about(
-    graph: Graph, runs: Mapping[str, NamedNode], texts: set[str], terms: Mapping[str, Term]
-) -> list[str]:
-    """The live runs, or those of them that the query names, or those of the student whom it names."""
-    live = [run for run, node in runs.items() if graph.one(node, LAKB.status) == LAKB.Live]
-    if texts & runs.keys():
-        return [run for run in live if run in texts]
-    if "student" in terms:
+    graph: Graph, texts: set[str], terms: Mapping[str, Term]
+) -> list[tuple[str, NamedNode]]:
+    """The live runs with their ids: those that the query names, or those of the student whom it names, or all."""
+    runs = {run for text in texts for run in graph.subjects(LAKB.runId, Literal(xml_safe(text)))}
+    if not runs and "student" in terms:
         people = graph.subjects(LAKB.personId, terms["student"])
-        theirs = {graph.one(each, LAKB.inRun) for one in people for each in graph.subjects(LAKB.person, one)}
-        return [run for run in live if runs[run] in theirs]
-    return live
+        runs = {graph.one(each, LAKB.inRun) for one in people for each in graph.subjects(LAKB.person, one)}
+    elif not runs:
+        runs = set(graph.subjects(LAKB.runId))
+    live = (run for run in runs if graph.one(run, LAKB.status) == LAKB.Live)
+    return sorted((graph.one(run, LAKB.runId).value, run) for run in live)

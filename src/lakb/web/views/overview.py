@@ -4,6 +4,7 @@ from pyoxigraph import NamedNode
 
 from lakb.casework.users import Role
 from lakb.ontology.terms import LAKB
+from lakb.queries.build_cache import once_per_build
 from lakb.queries.snapshot import Snapshot
 from lakb.queries.staleness import stale_notes
 from lakb.queries.worklist import WorklistReader
@@ -58,10 +59,14 @@ def _row(snapshot: Snapshot, run: str) -> Row:
     }
 
 
+@once_per_build
+def _high_risk_count(snapshot: Snapshot, run: str) -> int:
+    return query_rows(snapshot, "page-high-risk", run=run)[0]["students"]
+
+
 def _live(snapshot: Snapshot, run: str) -> Row:
-    high = query_rows(snapshot, "page-high-risk", run=run)[0]["students"]
     return _row(snapshot, run) | {
         "counts": WorklistReader(snapshot, run).counts(run),
-        "high": high,
+        "high": _high_risk_count(snapshot, run),
         "whole_class": snapshot.allows(Role.LEAD, run),
     }
