@@ -13,7 +13,7 @@ from lakb.errors import LakbError
 from lakb.keys import key_of
 from lakb.redaction import ANY_PHRASE, Phrases
 from lakb.settings import Settings
-from lakb.sources import erasure, marksheet
+from lakb.sources import erasure, marksheet, recognised
 from lakb.sources.aliases import read_aliases, with_aliases
 from lakb.sources.catalogue import Catalogue
 from lakb.sources.faults import Fault
@@ -72,7 +72,9 @@ def survey_sources(
     alias_file = settings.reading.aliases and settings.reading.aliases.resolve()
     files = [file for file in files if not (file.on_disk and file.on_disk.resolve() == alias_file)]
     unreadable: list[Fault] = []
+    recognised.restore(files, cache, version)
     claims = list(_claims(files, settings, unreadable))
+    recognised.save(files, cache, version)
     at_fault = {name for fault in unreadable for name in fault.files}
     files = [file for file in files if file.name not in at_fault]
     if last:
@@ -206,7 +208,8 @@ def _claim(
             except LakbError as error:
                 faults.append(Fault(str(error), [file.name for file in folder]))
                 refused += folder
-        return reader.claim([file for file in files if file not in refused], settings), refused
+        at_fault = set(refused)
+        return reader.claim([file for file in files if file not in at_fault], settings), refused
 
 
 def _key(*state: object) -> str:

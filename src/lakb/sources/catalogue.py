@@ -136,7 +136,7 @@ class Catalogue:
         """
         if run.live or not run.dated:
             return False
-        stated = self._stated(run.id)
+        stated = self._last_loaded.pop(run.id, None) or self._stated(run.id)
         versions = (Records.of(**stated), self._dated(run.id, stated), run.known)
         counts = {tuple(column.count() for _, table in records for column in table) for records in versions}
         return len(counts) == 1
@@ -181,7 +181,9 @@ class Catalogue:
 
     def load(self, run: str, as_of: date) -> Run | None:
         """A run as it stood at the end of `as_of`; None if it had not begun."""
-        records = self.records(run)
+        self._last_loaded.clear()
+        self._last_loaded[run] = stated = self._stated(run)
+        records = self._dated(run, stated)
         whole = cut(records, as_of, self.settings, self._latest(run, as_of))
         if whole is None or not whole.live:
             return whole
@@ -190,6 +192,11 @@ class Catalogue:
         if isinstance(last, int) and 0 <= last < whole.day - SILENT_DAYS:
             return cut(records, as_of, self.settings, whole.start + timedelta(last))
         return whole
+
+    @cached_property
+    def _last_loaded(self) -> dict[str, dict[str, pl.DataFrame]]:
+        """One run's tables as stated, since `is_settled` usually follows `load`."""
+        return {}
 
     @cached_property
     def _parts(self) -> dict[str, list[tuple[int, Part]]]:

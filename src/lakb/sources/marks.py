@@ -47,7 +47,8 @@ def parse_marks(texts: pl.Series, maximum: float | None = None) -> pl.DataFrame:
             "points": points,
             "percent": percent.fill_null(100 * earned / possible),
             "letter": first.str.to_uppercase()
-            .replace_strict(LETTERS, range(len(LETTERS)), default=None)
+            .cast(pl.Enum(LETTERS), strict=False)
+            .to_physical()
             .cast(pl.Float64),
             "unclear": unclear,
         }

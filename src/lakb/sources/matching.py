@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 KINDS = ("events", "posts", "submissions", "enrolments")
@@ -72,6 +73,7 @@ class Joined:
     """Two exports that should have people in common, and are joined by nobody."""
 
 
+@lru_cache(4096)
 def name_key(name: str) -> str:
     """A name without case, accents, punctuation or the order of its parts."""
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.casefold()))

@@ -23,16 +23,16 @@ def match_people(
     for index, roster in (forgotten or {}).items():
         for run in roster["run"].unique():
             tables[run][index].add(KINDS[-1])
-    shared = [run for run, found in tables.items() if len(found) > 1]
+    shared = {run for run, found in tables.items() if len(found) > 1}
     canonical = set(aliases.values())
     exports = defaultdict(list)
     for index in sorted({index for run in shared for index in tables[run]}):
         tally, roster = groups[index].tallies[0], groups[index].people()
         if forgotten and index in forgotten:
             roster = pl.concat([roster, forgotten[index]])
-        for (run,), rows in (
-            roster.filter(pl.col("run").is_in(shared)).partition_by("run", as_dict=True).items()
-        ):
+        for (run,), rows in roster.partition_by("run", as_dict=True, include_key=False).items():
+            if run not in shared:
+                continue
             people = [
                 Person(
                     id_,
@@ -43,7 +43,7 @@ def match_people(
                     borrowed=tally.borrowed_ids and id_ not in canonical,
                     same_as=next((aliases[key] for key in keys if key in aliases), None) if keys else None,
                 )
-                for id_, name, keys, staff, groups in rows.drop("run").iter_rows()
+                for id_, name, keys, staff, groups in rows.iter_rows()
             ]
             kind = next((kind for kind in KINDS if kind in tables[run][index]), KINDS[-1])
             exports[run].append(Export(index, tally.file, tally.format, kind, people))

@@ -21,6 +21,7 @@ from lakb.sources.moodle.site.records import course_records, user_records
 from lakb.sources.moodle.site.tables import HISTORY, LOG, SCHEMAS, Site
 from lakb.sources.moodle.xml_rows import Row, xml_rows
 from lakb.sources.reader import Batch, Tally
+from lakb.sources.recognised import KEPT
 
 NAME = "backup"
 NULL = "$@NULL@$"
@@ -87,6 +88,7 @@ ELEMENTS = {
         Element("*/logstores.xml", _LOG_ROW, {"contextinstanceid": "cmid"}),
     ],
 }
+_OUTLINE = ELEMENTS.keys() - {LOG, HISTORY, "grade_grades"}
 _SCHEMAS = SCHEMAS | {
     "assign": pl.Schema(SCHEMAS["assign"] | {"teamsubmissiongroupingid": pl.Int64()}),
     "role_assignments": pl.Schema(SCHEMAS["role_assignments"] | {"timemodified": pl.Int64()}),
@@ -103,29 +105,28 @@ def recognise(file: SourceFile) -> bool:
 
 
 def course(file: SourceFile) -> Row:
-    """The course's `id`, `shortname` and `fullname`."""
-    if "course" not in file.learned:
-        row = _tables(file, ["course"])["course"].select(
-            pl.col("id", "shortname", "fullname").cast(pl.String)
-        )
-        file.learned["course"] = row.row(0, named=True)
-    return file.learned["course"]
+    """The course's `id`, `shortname` and `fullname`, and how many `users` the backup has."""
+    if KEPT not in file.learned:
+        tables = _tables(file, ["course", "user"])
+        row = tables["course"].select("id", "shortname", "fullname", users=len(tables["user"]))
+        file.learned[KEPT] = row.cast(pl.String).row(0, named=True)
+    return file.learned[KEPT]
 
 
 def outline(file: SourceFile, settings: Settings) -> Outline:
     """How the course is set up, for the readers of its downloads."""
     if "outline" not in file.learned:
-        tables = _tables(file, ELEMENTS.keys() - {LOG, HISTORY, "grade_grades"})
+        tables = _tables(file, _OUTLINE)
         file.learned["outline"] = Outline(Site(_completed(tables), settings.timezone))
     return file.learned["outline"]
 
 
 def read(file: SourceFile, run: str | None, settings: Settings, tally: Tally) -> Iterator[Batch]:
     """A backup's records. `run` is that of the downloads with which it belongs, if there are any."""
-    tables = _completed(_tables(file, ELEMENTS))
+    # A teacher's backup can have a log, which is most of its XML and of no use without the users.
+    tables = _completed(_tables(file, _OUTLINE if run and course(file)["users"] == "0" else ELEMENTS))
     if run:
         tables["course"] = tables["course"].with_columns(shortname=pl.lit(run))
-    log = tables.pop(LOG)
     found = Outline(Site(tables, settings.timezone))
     if not (run or found.has_users):
         tally.notes.append(
@@ -136,6 +137,7 @@ def read(file: SourceFile, run: str | None, settings: Settings, tally: Tally) ->
     yield from course_records(found)
     tally.read += len(found.assessments)
     if found.has_users:
+        log = tables.pop(LOG)
         if log.is_empty() and not run:
             tally.notes.append('This backup has no log. Make it again with "Include course logs".')
         yield from user_records(found, lambda: [(log, tally)], tally)
@@ -198,7 +200,7 @@ def _tables(file: SourceFile, wanted: Collection[str]) -> dict[str, pl.DataFrame
         for path, row in xml_rows(stream, f"{file.name}/{name}", children):
             row["cmid"] = activity[1] if activity else ""
             for table, sources in paths[path]:
-                pending[table].append([row.get(source) for source in sources])
+                pending[table].append([None if (text := row.get(each)) == NULL else text for each in sources])
                 if len(pending[table]) == BATCH_ROWS:
                     frames[table].append(_typed(table, pending[table]))
                     pending[table] = []
@@ -209,8 +211,10 @@ def _tables(file: SourceFile, wanted: Collection[str]) -> dict[str, pl.DataFrame
 
 
 def _typed(table: str, rows: list[list[str | None]]) -> pl.DataFrame:
+    if not rows:
+        return _SCHEMAS[table].to_frame()
     texts = pl.DataFrame(rows, dict.fromkeys(_SCHEMAS[table], pl.String), orient="row")
-    return texts.select(pl.all().replace(NULL, None)).cast(_SCHEMAS[table], strict=False)
+    return texts.cast(_SCHEMAS[table], strict=False)
 
 
 def _members(file: SourceFile) -> Iterator[tuple[str, IO[bytes]]]:

@@ -1,6 +1,7 @@
 """Decide which downloads and backups are of one course, and what its run is called."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -50,24 +51,39 @@ def courses_of(downloads: Downloads, backups: Sequence[SourceFile], settings: Se
         for folder in by_folder(list(downloads))
         for course in _in_folder({file: downloads[file] for file in folder}, backups, settings)
     ]
-    ids = [course.id for course in courses] if backups else []
-    for file in backups if courses else ():
-        evidence = [_evidence(file, course, id_) for course, id_ in zip(courses, ids, strict=True)]
-        if any(best := max(evidence)) and evidence.count(best) == 1:
-            courses[evidence.index(best)].backups.append(file)
+    if backups and courses:
+        _place_backups(backups, courses)
     return courses
 
 
-def _evidence(file: SourceFile, course: Course, id_: str | None) -> tuple[bool, bool]:
+def _place_backups(backups: Sequence[SourceFile], courses: Sequence[Course]) -> None:
+    """Give each backup to the course with the best evidence, among those that share its id, folder or name."""
+    index: dict[tuple[str, str | None], set[int]] = defaultdict(set)
+    for at, course in enumerate(courses):
+        index["id", course.id].add(at)
+        for file in course.downloads:
+            index["folder", file.folder].add(at)
+            for name in _short_names(file):
+                index["name", name].add(at)
+    for file in backups:
+        own = backup.course(file)
+        near = index["id", own["id"]] | index["folder", file.folder] | index["name", own["shortname"]]
+        candidates = [courses[at] for at in near]
+        evidence = [_evidence(file, course) for course in candidates]
+        if any(best := max(evidence, default=())) and evidence.count(best) == 1:
+            candidates[evidence.index(best)].backups.append(file)
+
+
+def _evidence(file: SourceFile, course: Course) -> tuple[bool, bool]:
     """Whether a backup names the same course as some downloads do, and whether it lies beside them."""
     own = backup.course(file)
-    if id_ not in (None, own["id"]):
+    if course.id not in (None, own["id"]):
         return False, False
     beside = any(other.folder == file.folder for other in course.downloads)
     titles = {kind.course(table)[1] for kind, table in course.downloads.values() if kind in LOGS} - {None}
     # Two sites' courses can have one id.
-    same_id = id_ is not None and (beside or not titles or own["fullname"] in titles)
-    return same_id or any(_is_named_after(other, own["shortname"]) for other in course.downloads), beside
+    same_id = course.id is not None and (beside or not titles or own["fullname"] in titles)
+    return same_id or any(own["shortname"] in _short_names(other) for other in course.downloads), beside
 
 
 def _in_folder(found: Downloads, backups: Sequence[SourceFile], settings: Settings) -> list[Course]:
@@ -114,7 +130,7 @@ def _course_in_site(
 
     def named_by(files: Sequence[SourceFile]) -> list[int]:
         return [
-            any(_id_in_name(f) == one.id or _is_named_after(f, one.short_name) for f in files)
+            any(_id_in_name(f) == one.id or one.short_name in _short_names(f) for f in files)
             for one in logged
         ]
 
@@ -130,12 +146,13 @@ def _id_in_name(file: SourceFile) -> str | None:
     return found[1] if found else None
 
 
-def _is_named_after(file: SourceFile, short_name: str | None) -> bool:
-    """Whether this is a gradebook or a log under the name that Moodle gives those of this course."""
-    return bool(
-        short_name
-        and re.match(rf"{re.escape(short_name)} \w+(-\d|$)|logs_{re.escape(short_name)}_\d", file.stem)
-    )
+def _short_names(file: SourceFile) -> set[str]:
+    """The short names of the courses whose gradebook or log Moodle would give this file's name."""
+    stem, prefix = file.stem, "logs_"
+    names = {stem[: end.start()] for end in re.finditer(r" \w+(-\d|$)", stem)}
+    if stem.startswith(prefix):
+        names |= {stem[len(prefix) : end.start()] for end in re.finditer(r"_\d", stem)}
+    return names - {""}
 
 
 def _unplaced(file: SourceFile, runs: Sequence[str]) -> LakbError:

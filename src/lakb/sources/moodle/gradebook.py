@@ -83,19 +83,16 @@ def _coursework(
         listed.with_columns(title=assessment, kind=modules.marked_by(assessment), recorded=recorded),
     )
     yield "labels", listed.with_columns(label=assessment)
-    rows = pl.concat(
-        students.select("run", "person", marked="time", recorded="day")
-        .with_columns(
-            assessment=pl.lit(item.assessment), score=item.scores, points=_order(item, items, total)
-        )
-        .filter(item.cells["marked"])
-        for item in items
-    ).with_columns(pl.when(pl.col("score").is_null()).then("points"))
-    yield "submissions", rows
+    who, rows = students.select("run", "person", marked="time", recorded="day"), []
     unscored: dict[str, list[str]] = defaultdict(list)
     for item in items:
-        if item.scores.count() < item.cells["marked"].sum():
-            unscored[_why_unscored(item, _order(item, items, total))].append(item.assessment)
+        marked, order = item.cells["marked"], item.points
+        if item.scores.count() < marked.sum():
+            order = _order(item, items, total)
+            unscored[_why_unscored(item, order)].append(item.assessment)
+        own = who.with_columns(assessment=pl.lit(item.assessment), score=item.scores, points=order)
+        rows.append(own.filter(marked))
+    yield "submissions", pl.concat(rows).with_columns(pl.when(pl.col("score").is_null()).then("points"))
     tally.notes += [f"No scores were taken for {', '.join(ids[:20])}: {why}" for why, ids in unscored.items()]
 
 

@@ -1,6 +1,7 @@
 """Final grades from a gradebook's course total, which may be in points and does not state its weights."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -24,9 +25,11 @@ class Marks:
     cells: pl.DataFrame
     """A row for each student: whether it is `marked`, and its `points`, `percent`, `letter` and `word`."""
 
-    @property
+    @cached_property
     def points(self) -> pl.Series:
         """A scale's words are worth 1, 2 and so on."""
+        if not self.range.scale:
+            return self.cells["points"]
         places = {word: float(place) for place, word in enumerate(self.range.scale, 1)}
         words = self.cells["word"].replace_strict(places, default=None, return_dtype=pl.Float64)
         return words.fill_null(self.cells["points"])
@@ -35,7 +38,7 @@ class Marks:
     def in_letters(self) -> bool:
         return not self.points.count() and self.cells["letter"].count() == self.cells["marked"].sum()
 
-    @property
+    @cached_property
     def scores(self) -> pl.Series:
         """Out of 100, where the cell or the maximum says so. Extra credit counts as 100."""
         scores, (low, high, _) = self.cells["percent"], self.range

@@ -69,6 +69,19 @@ def recognise(file: SourceFile, settings: Settings) -> Table | None:
 
 
 def layout(table: Table) -> Layout:
+    if "log layout" not in table.file.learned:
+        table.file.learned["log layout"] = _layout(table)
+    return table.file.learned["log layout"]
+
+
+def course(table: Table) -> tuple[str | None, str | None]:
+    """The id and the title of the course that the first rows show being viewed."""
+    if "logged course" not in table.file.learned:
+        table.file.learned["logged course"] = _course(table)
+    return table.file.learned["logged course"]
+
+
+def _layout(table: Table) -> Layout:
     at = {key: table.find(*names.split(", ")) for key, names in HEADERS.items()}
     columns = [[row[position] for row in table.sample] for position in range(len(table.header))]
     free = [position for position in range(len(columns)) if position not in at.values()]
@@ -104,8 +117,7 @@ def layout(table: Table) -> Layout:
     return Layout(time, **{key: at[key] for key in HEADERS if key != "time"})
 
 
-def course(table: Table) -> tuple[str | None, str | None]:
-    """The id and the title of the course that the first rows show being viewed."""
+def _course(table: Table) -> tuple[str | None, str | None]:
     at = layout(table)
     if at.description is None or at.course is not None:
         return None, None

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 LANGUAGES = "en es pt fr de it ca nl gl eu sv da nb fi pl cs sk hu ro ru uk el tr id ms ar he"
@@ -56,6 +56,7 @@ def _day(year: int, month: int, day: int) -> date | None:
     return None
 
 
+@lru_cache(4096)
 def _in_words(text: str) -> date | None:
     found = _parser().get_date_data(text.strip(",، ")).date_obj
     return found and _day(found.year, found.month, found.day)
