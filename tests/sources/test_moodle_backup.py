@@ -180,3 +180,17 @@ def test_a_backups_run_keeps_its_short_name_when_downloads_are_added(tmp_path):
     last = LastBuild([folder], {tally.file: tally.digest for tally in before.tallies}, before.runs)
     files = find_files([write(folder, DOWNLOADS)], tmp_path)
     assert read_sources(files, Settings(), tmp_path / "cache", last=last).runs == before.runs == ["ALG"]
+
+
+def test_a_backup_is_unpacked_again_only_when_it_has_changed(tmp_path, monkeypatch):
+    def start():
+        found = read_sources(find_files([tmp_path / "R"], tmp_path), Settings(), tmp_path / "cache")
+        return found.records("R").runs["start"].max()
+
+    write(tmp_path / "R", DOWNLOADS | {"backup.mbz": as_tar(members())})
+    assert start() == date(2025, 9, 1)
+    with monkeypatch.context() as patch:
+        patch.delattr(tarfile, "open")
+        assert start() == date(2025, 9, 1)
+    write(tmp_path / "R", {"backup.mbz": as_tar(members(course=6))})
+    assert start() is None

@@ -124,3 +124,8 @@ def test_forum_dlt_with_a_column_map(tmp_path, data):
     )
     assert records.posts["time"].min() == datetime(2013, 4, 4, 16, 32, tzinfo=UTC)
     assert records.enrolments.filter(pl.col("role") == "staff")["person"].to_list() == ["444", "445"]
+
+
+def test_a_line_break_at_the_edge_of_a_quoted_cell_is_trimmed(tmp_path):
+    found = read(tmp_path, {"enrolments.csv": 'run,person\nR,"a\n"\nR,"b"\n'})
+    assert found.records("R").enrolments["person"].to_list() == ["a", "b"]

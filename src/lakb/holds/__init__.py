@@ -48,10 +48,11 @@ class Holds:
         changed = [
             Fault(f"{name} is no longer recognised. {catalogue.reasons[name]}", [name]) for name in unknown
         ]
-        for fault in [*faults_in(catalogue), *changed]:
-            runs = set(fault.runs).union(*(fed[key_of(file)] for file in fault.files)) or _beside(
-                fault, catalogue
-            )
+        faults = [*faults_in(catalogue), *changed]
+        beside = _runs_by_folder(catalogue) if faults else {}
+        for fault in faults:
+            runs = set(fault.runs).union(*(fed[key_of(file)] for file in fault.files))
+            runs = runs or {run for file in fault.files for run in beside.get(file.rpartition("/")[0], ())}
             self.reasons |= {run: (UNREADABLE, fault.message) for run in runs if self._is_built(run)}
             if not runs:
                 self.stray.append(fault.message)
@@ -130,12 +131,9 @@ class Holds:
         )
 
 
-def _beside(fault: Fault, catalogue: Catalogue) -> set[str]:
-    """The runs of the files in the same folders as those at fault."""
-    folders = {file.rpartition("/")[0] for file in fault.files}
-    return {
-        run
-        for run in catalogue.runs
-        for tally in catalogue.files(run)
-        if tally.file.rpartition("/")[0] in folders
-    }
+def _runs_by_folder(catalogue: Catalogue) -> dict[str, set[str]]:
+    runs = defaultdict(set)
+    for run in catalogue.runs:
+        for tally in catalogue.files(run):
+            runs[tally.file.rpartition("/")[0]].add(run)
+    return runs

@@ -136,6 +136,8 @@ def survey_sources(
             erasure.redact_reasons(tally, erased, names)
         group.save()
     taken = {file for _, group in claims for file in group}
+    for file in taken:
+        file.release()
     reasons = {file.name: why_unrecognised(file, settings) for file in files if file not in taken}
     return Catalogue(
         groups, list(reasons), settings, reasons, match_people(groups, aliases), aliases, unreadable

@@ -1,5 +1,6 @@
 """All sources of a build, joined on runs and people."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -254,7 +255,9 @@ class Catalogue:
     def _latest(self, run: str, as_of: date) -> date | None:
         """The last day up to `as_of` with a record. The log decides, since absence is judged from it."""
         groups = self._feeding(run, "events") or self._feeding(run)
-        return max((day for group in groups for day in group.days if day <= as_of), default=None)
+        return max(
+            (group.days[at - 1] for group in groups if (at := bisect(group.days, as_of))), default=None
+        )
 
 
 def _with_withdrawals_dated(enrolments: pl.DataFrame, last: date) -> pl.DataFrame:

@@ -70,6 +70,12 @@ class SourceFile:
             shutil.copyfileobj(stream, copy, 1 << 20)
         return target
 
+    def release(self) -> None:
+        """Free what was kept of the content. A build holds its files to the end, and may have thousands."""
+        vars(self).pop("head", None)
+        for key in ("sheets", "outline"):
+            self.learned.pop(key, None)
+
 
 def find_files(sources: Sequence[Path], scratch: Path, faults: list[Fault] | None = None) -> list[SourceFile]:
     """Every file in `sources`, each once and with a name of its own.

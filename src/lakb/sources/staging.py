@@ -20,7 +20,7 @@ from lakb.sources.roster import KNOWN_AS, roster_of
 
 DATED_BY = {"events": "time", "submissions": "submitted", "posts": "time"}
 INDEX, ROSTER = "index.json", "roster.parquet"
-ROW_GROUP = 1 << 15
+ROW_GROUP = 1 << 13
 """A small run is loaded by decoding about this many rows of each file that it shares with others."""
 _NOBODY = conform("enrolments").select("run", "person")
 
@@ -53,23 +53,26 @@ class Staged:
     parts: list[Part] = field(default_factory=list)
     digests: dict[str, str] = field(default_factory=dict)
     """The checksum of each Parquet file."""
-    days: set[date] = field(default_factory=set)
-    """Every day that has a record."""
+    days: list[date] = field(default_factory=list)
+    """Every day that has a record, in order."""
     lacks_people: bool = False
     """Someone who was forgotten has been taken out."""
 
     def add(self, table: str, rows: pl.DataFrame, file: str) -> None:
         """Write a batch as one file. A file for each run would be slow where there are thousands."""
-        if not (by_run := rows.partition_by("run")):
+        if rows.is_empty():
             return
-        by_run.sort(key=lambda own: own["run"][0])
-        size, offset = self._write(pl.concat(by_run), file, ROW_GROUP if len(by_run) > 1 else None), 0
-        for own in by_run:
-            share, content = size * len(own) // len(rows), int(own.hash_rows().sum())
+        hashed = pl.DataFrame({"run": rows["run"], "content": rows.hash_rows()}).with_row_index()
+        runs = hashed.group_by("run").agg("index", pl.len(), pl.sum("content")).sort("run")
+        if len(runs) > 1:
+            rows = rows[runs["index"].explode()]
+        size, offset = self._write(rows, file, ROW_GROUP if len(runs) > 1 else None), 0
+        columns = tuple(rows.columns)
+        for run, count, content in runs.drop("index").iter_rows():
             self.parts.append(
-                Part(own["run"][0], table, file, offset, len(own), share, tuple(own.columns), content)
+                Part(run, table, file, offset, count, size * count // len(rows), columns, content)
             )
-            offset += len(own)
+            offset += count
 
     def read(self, part: Part) -> pl.DataFrame:
         path, (first, offset) = self.folder / part.file, divmod(part.offset, ROW_GROUP)
@@ -117,9 +120,12 @@ class Staged:
 _STAGED = TypeAdapter(Staged)
 
 
-@lru_cache(48)
+@lru_cache(192)
 def _row_group(path: Path, digest: str, number: int) -> pl.DataFrame:
-    """Runs are stored and loaded in the order of their ids, so the next one is usually in the same row group."""
+    """Runs are stored and loaded in the order of their ids, so the next one is usually in the same row group.
+
+    The cache must hold one group of each file that a run is spread over, or it never has the next.
+    """
     return _slice(path, number * ROW_GROUP, ROW_GROUP)
 
 
@@ -162,8 +168,10 @@ def stage(
             for ids in rows.select(f"^{KNOWN_AS}.*$"):
                 gone.update(rows["person"].filter(ids.is_in(erased(ids.drop_nulls().unique()))))
         if table in DATED_BY:
-            times = rows[DATED_BY[table]].unique().drop_nulls()
-            staged.days.update(times.dt.convert_time_zone(settings.timezone).dt.date().unique())
+            times = rows[DATED_BY[table]].dt.truncate("1m").unique().drop_nulls()
+            staged.days = sorted(
+                {*staged.days, *times.dt.convert_time_zone(settings.timezone).dt.date().unique()}
+            )
         if "person" in rows:
             new = rows.select("run", "person").unique().join(mentioned, on=["run", "person"], how="anti")
             mentioned = pl.concat([mentioned, new])

@@ -140,7 +140,7 @@ def read(file: SourceFile, run: str | None, settings: Settings, tally: Tally) ->
         log = tables.pop(LOG)
         if log.is_empty() and not run:
             tally.notes.append('This backup has no log. Make it again with "Include course logs".')
-        yield from user_records(found, lambda: [(log, tally)], tally)
+        yield from user_records(found, lambda columns: [(log, tally)], tally)
 
 
 def _completed(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:

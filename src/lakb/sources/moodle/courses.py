@@ -70,7 +70,7 @@ def _place_backups(backups: Sequence[SourceFile], courses: Sequence[Course]) -> 
         near = index["id", own["id"]] | index["folder", file.folder] | index["name", own["shortname"]]
         candidates = [courses[at] for at in near]
         evidence = [_evidence(file, course) for course in candidates]
-        if any(best := max(evidence, default=())) and evidence.count(best) == 1:
+        if any(best := max(evidence, default=(False, False))) and evidence.count(best) == 1:
             candidates[evidence.index(best)].backups.append(file)
 
 

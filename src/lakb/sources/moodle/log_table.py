@@ -41,7 +41,7 @@ def actions(rows: pl.DataFrame, modules: pl.DataFrame, tally: Tally) -> pl.DataF
         tally: The rows left out are added to it, and the caller counts the rest.
     """
     event, user, kind = pl.col("eventname"), pl.col("userid"), pl.col("kind")
-    meanings = rows.select(event.unique())
+    meanings = rows.select(event.unique()).with_row_index("meaning")
     meanings = meanings.with_columns(
         kind=events.classify(event, events.KINDS, "event_class"),
         place=events.classify(event, events.PLACES, "event_class"),
@@ -62,18 +62,27 @@ def actions(rows: pl.DataFrame, modules: pl.DataFrame, tally: Tally) -> pl.DataF
     for reason, count in rows["left_out"].drop_nulls().value_counts().sort("left_out").iter_rows():
         tally.leave_out(reason, count)
 
-    places = rows.select("cmid", "module", "place").unique().join(modules, on="cmid", how="left")
+    # Numbers are quicker to hash than the texts for which they stand.
+    key = ["cmid", "meaning"]
+    places = (
+        rows.select(key)
+        .unique()
+        .join(meanings, on="meaning", how="left")
+        .join(modules, on="cmid", how="left")
+    )
     cmid, home = pl.col("cmid").cast(pl.String), pl.when(pl.col("place") == events.COURSE)
     activity = pl.coalesce("activity", "module", "place", pl.lit(events.ELSEWHERE))
     untitled = pl.concat_str(pl.coalesce("activity", "module"), cmid, separator=" ")
-    places = places.with_columns(
+    places = places.select(
+        *key,
         resource=pl.coalesce(cmid, home.then(pl.lit("course"))),
         title=pl.coalesce("title", untitled, home.then(pl.lit("Course page"))),
         activity=with_news(activity, pl.col("title")),
     )
-    rows = rows.join(
-        places, on=["cmid", "module", "place"], how="left", nulls_equal=True, maintain_order="left"
+    rows = rows.select(
+        *key, "run", "time", "kind", "left_out", "userid", "relateduserid", "objectid", "thread"
     )
+    rows = rows.join(places, on=key, how="left", nulls_equal=True, maintain_order="left")
     object_ = pl.when(kind.is_not_null()).then("objectid").cast(pl.String)
     target = pl.when(kind.is_in(events.WITH_TARGET), pl.col("relateduserid") > 0).then("relateduserid")
     found = rows.select(

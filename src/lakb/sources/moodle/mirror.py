@@ -7,6 +7,7 @@ and a column of lists of rows for each table.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -34,10 +35,10 @@ def claim(files: Sequence[SourceFile]) -> list[list[SourceFile]]:
 
 
 def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Iterator[Batch]:
-    def parts(table: str) -> Iterator[tuple[pl.DataFrame, Tally]]:
+    def parts(table: str, columns: list[str] | None = None) -> Iterator[tuple[pl.DataFrame, Tally]]:
         for file in files:
             if _file_name(file).startswith(PART_FILES[table]):
-                yield read_part(file.path), ledger[file.name]
+                yield read_part(file.path, columns), ledger[file.name]
 
     for tally in ledger.values():
         tally.format += f" {NAME}"
@@ -57,7 +58,7 @@ def read(files: Sequence[SourceFile], settings: Settings, ledger: Ledger) -> Ite
             "grant SELECT (id, name) on the tables of those names."
         )
     yield from course_records(outline)
-    yield from user_records(outline, lambda: parts(LOG), ledger[main.name])
+    yield from user_records(outline, partial(parts, LOG), ledger[main.name])
 
 
 def part_path(folder: Path, table: str, number: int) -> Path:

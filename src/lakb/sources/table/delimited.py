@@ -69,7 +69,9 @@ def read_cells(
             count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             cells = _well_formed(block, separator, len(header), line, count)
             cells = cells or _row_by_row(block.decode(), separator, header, line)
-            yield cells.only(wanted, trim=any(mark in block for mark in b' \t"') or not block.isascii())
+            # With fewer rows than lines, a quoted cell may start or end with a line break.
+            spaced = b" " in block or b"\t" in block or len(cells.frame) < count or not block.isascii()
+            yield cells.only(wanted, trim=spaced)
             line += count
 
 

@@ -12,8 +12,8 @@ from lakb.sources.moodle.site.outline import Outline
 from lakb.sources.moodle.site.tables import PERSON, time
 from lakb.sources.reader import Batch, Tally
 
-LogParts = Callable[[], Iterable[tuple[pl.DataFrame, Tally]]]
-"""Gives the log's rows in batches, each with the tally of its file. It is called twice."""
+LogParts = Callable[[list[str] | None], Iterable[tuple[pl.DataFrame, Tally]]]
+"""Gives some or all of the log's columns in batches, each with the tally of its file. It is called twice."""
 
 
 def course_records(outline: Outline) -> Iterator[Batch]:
@@ -28,7 +28,7 @@ def user_records(outline: Outline, log_parts: LogParts, tally: Tally) -> Iterato
     enrolled, log = people.listed(outline), LogSummary(outline.site.zone)
     earlier = _earlier_cohorts(outline, enrolled, log_parts)
     runs = dict(outline.runs.select("courseid", "run").iter_rows())
-    for rows, log_tally in log_parts():
+    for rows, log_tally in log_parts(None):
         run = pl.col("courseid").replace_strict(runs, default=None, return_dtype=pl.String)
         dated = rows.with_columns(
             run=run, time=time("timecreated"), thread=pl.lit(None, pl.String)
@@ -72,7 +72,7 @@ def user_records(outline: Outline, log_parts: LogParts, tally: Tally) -> Iterato
 def _earlier_cohorts(outline: Outline, enrolled: pl.DataFrame, log_parts: LogParts) -> pl.DataFrame:
     """Those who are no longer enrolled and were last seen before the start. A course that is reset keeps its log."""
     keys = ["courseid", "userid"]
-    seen = [rows.group_by(keys).agg(pl.max("timecreated")) for rows, _ in log_parts()]
+    seen = [rows.group_by(keys).agg(pl.max("timecreated")) for rows, _ in log_parts([*keys, "timecreated"])]
     empty = pl.DataFrame(schema=dict.fromkeys([*keys, "timecreated"], pl.Int64))
     last = (
         pl.concat([empty, *seen]).group_by(keys).agg(pl.max("timecreated")).join(outline.runs, on="courseid")
