@@ -8,6 +8,8 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import polars as pl
+import scipy.optimize  # noqa: F401 (its BLAS must be loaded before its threads can be limited)
+from threadpoolctl import threadpool_limits
 
 from lakb.queries.pathways import Graphs, Resource
 from lakb.records.ties import Forum
@@ -42,10 +44,10 @@ def drawing(people: Sequence[Row], posted: Sequence[Row]) -> Drawing:
     for one, strongest in enumerate(np.argsort(-weights, kind="stable")[:, :TIES_EACH]):
         for other in map(int, strongest[weights[one, strongest] > 0]):
             graph.add_edge(one, other, weight=1 if communities[one] == communities[other] else WEAK_SPRING)
-    placed = [
-        {**kept[person], **point}
-        for person, point in zip(forum.people, _points(graph, "energy"), strict=True)
-    ]
+    # On vectors this short, several threads are slower than one.
+    with threadpool_limits(1):
+        points = _points(graph, "energy")
+    placed = [{**kept[person], **point} for person, point in zip(forum.people, points, strict=True)]
     return Drawing(list(placed), [(placed[one], placed[other]) for one, other in graph.edges])
 
 

@@ -1,7 +1,5 @@
 """The runs of the knowledge base, a page at a time."""
 
-from pyoxigraph import NamedNode
-
 from lakb.casework.users import Role
 from lakb.ontology.terms import LAKB
 from lakb.queries.build_cache import once_per_build
@@ -24,7 +22,8 @@ def overview(snapshot: Snapshot, text: str = "", page: int | None = None) -> Dat
         page: The page to show, from 1, or None for all runs.
     """
     live = set(snapshot.subjects(LAKB.status, LAKB.Live))
-    found = [run for run, node in snapshot.runs.items() if not text or _matches(snapshot, run, node, text)]
+    wanted = words(text)
+    found = [run for run in snapshot.runs if all(word in _search_text(snapshot, run) for word in wanted)]
     found.sort(key=lambda run: snapshot.runs[run] not in live)
     shown = paginate(found, page, RUNS_A_PAGE)
     live_count = sum(snapshot.runs[run] in live for run in found)
@@ -40,9 +39,9 @@ def overview(snapshot: Snapshot, text: str = "", page: int | None = None) -> Dat
     }
 
 
-def _matches(snapshot: Snapshot, run: str, node: NamedNode, text: str) -> bool:
-    names = " ".join(words(f"{run} {snapshot.text(node, LAKB.course)}"))
-    return all(word in names for word in words(text))
+@once_per_build
+def _search_text(snapshot: Snapshot, run: str) -> str:
+    return " ".join(words(f"{run} {snapshot.text(snapshot.runs[run], LAKB.course)}"))
 
 
 def _row(snapshot: Snapshot, run: str) -> Row:

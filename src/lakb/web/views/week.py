@@ -111,13 +111,10 @@ def _row(
         "anchor": enrolment_anchor(run, pseudonym),
         "done": done,
         "weekly": weekly_counts(row["weekly"]),
-        "medians": _summary(snapshot, run).weekly_medians,
+        "medians": run_summary(snapshot, run).weekly_medians,
         # Older contacts are taken back on the profile, where a slip of the hand is less likely.
         "can_undo": row["contacted_this_week"] and may_undo(snapshot, run, row["contact"]["by"]),
     }
-
-
-_summary = once_per_build(run_summary)
 
 
 @once_per_build
@@ -147,7 +144,7 @@ def _own_and_others(snapshot: Snapshot) -> tuple[list[Caseload], dict[str, set[s
 def _warnings(snapshot: Snapshot, run: str) -> list[str]:
     """Why the `run`'s list may be out of date or incomplete."""
     failed = failed_miners(snapshot, snapshot.run(run))
-    stale = _summary(snapshot, run).stale
+    stale = run_summary(snapshot, run).stale
     return [
         *([stale] if stale else []),
         *(
