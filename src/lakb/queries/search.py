@@ -2,8 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
+from pyoxigraph import NamedNode
+
+from lakb.casework.users import Role
 from lakb.errors import LakbError
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB
@@ -53,14 +58,29 @@ def _words(text: str) -> list[str]:
 def _index(snapshot: Snapshot) -> dict[str, str]:
     """The words of each person's names and id, by pseudonym."""
     texts: dict[str, dict[str, None]] = {}
-    for term in (LAKB.name, LAKB.personId):
-        quads: Any = snapshot.store.quads_for_pattern(None, term, None)
-        for quad in quads:
-            texts.setdefault(pseudonym_in(quad.subject.value), {})[quad.object.value] = None
+    for node, text in chain(_names(snapshot), _values(snapshot, LAKB.personId)):
+        texts.setdefault(pseudonym_in(node.value), {})[text.value] = None
     return {pseudonym: " ".join(_words(" ".join(theirs))) for pseudonym, theirs in texts.items()}
 
 
 @once_per_build
 def _current_students(snapshot: Snapshot) -> set[str]:
-    ranked: Any = snapshot.store.quads_for_pattern(None, LAKB.rank, None)
-    return {pseudonym_in(quad.subject.value) for quad in ranked}
+    return {pseudonym_in(enrolment.value) for enrolment, _ in _values(snapshot, LAKB.rank)}
+
+
+def _names(snapshot: Snapshot) -> Iterable[Any]:
+    """Each name, after the person or the enrolment that has it."""
+    if not snapshot.allows(Role.ANALYST):
+        return _values(snapshot, LAKB.name)
+    # Each term is slow to read from the store, and a name is repeated in each of a person's enrolments.
+    # The subqueries make this a hash join, where Oxigraph would look up each enrolment.
+    names: Any = snapshot.store.query(
+        f"""SELECT DISTINCT ?person ?name {{
+            {{ SELECT ?e ?name {{ ?e {LAKB.name} ?name }} }} {{ SELECT ?e ?person {{ ?e {LAKB.person} ?person }} }}
+        }}"""
+    )
+    return names
+
+
+def _values(snapshot: Snapshot, term: NamedNode) -> Iterable[tuple[Any, Any]]:
+    return ((quad.subject, quad.object) for quad in snapshot.store.quads_for_pattern(None, term, None))
