@@ -33,13 +33,9 @@ class Pool:
     @cached_property
     def usual_unused(self) -> dict[str, float]:
         """The median of the runs' `shares_unused`, for each column that at least half of them have."""
-
-        def compute() -> dict[str, float]:
-            shares = [shares_unused(cases) for cases in self._cases]
-            by_name = {name: [run[name] for run in shares if name in run] for name in COLUMNS}
-            return {name: median(found) for name, found in by_name.items() if 2 * len(found) >= len(shares)}
-
-        return self.institution.remember(f"unused {self.weeks}", self.runs, compute)
+        shares = [shares_unused(cases) for cases in self._cases]
+        by_name = {name: [run[name] for run in shares if name in run] for name in COLUMNS}
+        return {name: median(found) for name, found in by_name.items() if 2 * len(found) >= len(shares)}
 
     def cases(self, columns: tuple[str, ...]) -> list[pl.DataFrame]:
         """Each run's cases, with those of the `columns` of levels in which it is like the rest of the pool."""
@@ -53,13 +49,14 @@ class Pool:
 
     @cached_property
     def _cases(self) -> list[pl.DataFrame]:
-        found = []
-        for run in self.runs:
-            habits = self.institution.findings("habits", run)
-            assert habits is not None
-            students, weekly = habits.handover["students"], habits.handover["weekly"]
-            found.append(cases_of(after_weeks(students, weekly, self.weeks)))
-        return found
+        return self.institution.remember(
+            f"cases {self.weeks}", self.runs, lambda: list(map(self._cases_in, self.runs))
+        )
+
+    def _cases_in(self, run: str) -> pl.DataFrame:
+        habits = self.institution.findings("habits", run)
+        assert habits is not None
+        return cases_of(after_weeks(habits.handover["students"], habits.handover["weekly"], self.weeks))
 
 
 class History:
