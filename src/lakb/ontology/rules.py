@@ -212,10 +212,11 @@ def _patterns(query: Sparql) -> list[str]:
         return "".join(f" ?{name}" for name in names) + " "
 
     stars = [(sub.star, sub.star + 1, all_variables(sub)) for sub in subqueries if sub.star is not None]
-    patterns = [query.part(*clause.group, stars) for clause in clauses if clause.group]
+    edits = [*stars, *query.lateral_optionals()]
+    patterns = [query.part(*clause.group, edits) for clause in clauses if clause.group]
     if own.group and "modifiers" in query.outline.features:
         patterns[0] = (
-            f"{{ SELECT{all_variables(own)}WHERE {query.part(own.group[0], len(query.text), stars)}\n}}"
+            f"{{ SELECT{all_variables(own)}WHERE {query.part(own.group[0], len(query.text), edits)}\n}}"
         )
     return patterns
 

@@ -19,7 +19,6 @@ MAX_LENGTH = 1_000_000
 Edit = tuple[int, int, Any]
 """A span of the text, and the text that replaces it or the operands of the sum or product that it holds."""
 _NO_ARITHMETIC = re.compile(r"""<\w+://[^<>"'\s]*>|(?:SELECT|DISTINCT|\()\s*\*(?=\s*(?:[{)]|WHERE))""", re.I)
-
 """IRIs and `SELECT *`. A text with no `*` or `/` beside these needs no parsing to be run."""
 _FLAT = re.compile(r"""\((?:[\w\s:.,^@+?$-]|(?!"{3})"[^"\\(\[{]*"|<\w+://[^<>"'()\[{\s]*>)*+\)""")
 """Brackets that surely close and hold no others, such as a row of VALUES."""
@@ -118,7 +117,7 @@ class Sparql:
             return self.text
         edits = list(self._bindings(values))
         if not for_editing:
-            edits += [*self.outline.chains, *(self._lateral_optionals() if values else ())]
+            edits += [*self.outline.chains, *(self.lateral_optionals() if values else ())]
         text = self._edited(0, len(self.text), sorted(edits, key=_position))
         # The text that is run is guarded, in case the two parsers read it differently.
         with suppress(SyntaxError):
@@ -131,10 +130,10 @@ class Sparql:
         """A span of the text with safe arithmetic, and with more `edits`."""
         return self._edited(start, end, sorted([*edits, *self.outline.chains], key=_position))
 
-    def _lateral_optionals(self) -> Iterator[Edit]:
+    def lateral_optionals(self) -> Iterator[Edit]:
         """Edits that make Oxigraph look up an OPTIONAL for each row, where it would join over the whole store.
 
-        That means the same, and is far quicker when the rows are one run's or one student's.
+        That means the same, and is far quicker when the rows are one run's or one student's, as in a rule.
         """
         for start, end in self.outline.optional_joins:
             yield start, start + len("OPTIONAL"), "LATERAL { OPTIONAL"
