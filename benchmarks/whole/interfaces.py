@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import httpx
+import polars as pl
 
 import lakb
 from lakb.casework.users import Role, User, add_user
@@ -55,6 +56,13 @@ def time_interfaces(folder, scratch):
         return [watch(*arguments, *options).seconds, None, None]
 
     seconds = {"Build, nothing changed": timed(["build"], partial(lakb.build, kb=folder))}
+    contacts = pl.DataFrame(kb.rows("worklist")).select(
+        "run",
+        "student",
+        result=pl.when(pl.col("rank") % 2 == 0).then(pl.lit("reached")).otherwise(pl.lit("no-answer")),
+    )
+    contacts.write_csv(scratch / "contacts.csv")
+    seconds["Log a contact with all listed"] = once("record", "--from", scratch / "contacts.csv")
     seconds["Build --dry-run"] = once("build", "--dry-run", *config)
     seconds["Build, a rule changed"] = once("build", *config)
     with served(folder) as client:

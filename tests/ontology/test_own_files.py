@@ -8,6 +8,7 @@ from pathlib import Path
 import pyshacl
 import pytest
 import rdflib
+from pyoxigraph import RdfFormat, parse
 
 from lakb.errors import LakbError
 from lakb.kb.triples import frame_of
@@ -106,3 +107,11 @@ def test_a_threshold_can_be_the_limit_of_a_data_range():
     limit = ":R owl:onDatatype xsd:decimal ; owl:withRestrictions ( [ xsd:minInclusive lakb:quietDays ] ) ."
     quads = load_ontology({"my.ttl": HEAD + limit}, {"quietDays": 9}).own["my.ttl"]
     assert [quad.object.value for quad in quads if quad.predicate.value.endswith("minInclusive")] == ["9"]
+
+
+def test_a_shape_that_names_its_properties_in_an_expression_sees_them(tmp_path):
+    shapes = """@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix x: <http://www.w3.org/ns/shacl-node-expr#> .
+        <urn:S> a sh:NodeShape ; sh:targetNode <urn:a>, <urn:b> ;
+            sh:expression [ x:exists [ x:pathValues <urn:p> ] ] ."""
+    data = frame_of([("<urn:a>", "<urn:p>", '"x"')]).lazy()
+    assert validate_triples(data, parse(shapes, RdfFormat.TURTLE), tmp_path).nodes_at_fault == {"<urn:b>"}

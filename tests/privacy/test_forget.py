@@ -120,7 +120,7 @@ def test_a_backup_of_the_users_own_files_restores_everything(kb, tmp_path):
 def test_a_log_entry_for_a_run_that_has_gone_is_pointed_out(kb, tmp_path, cli):
     lakb.record(QUIET, "check in", kb.folder.path)
     classroom.write(tmp_path / "data", classroom.tables("Renamed"))
-    assert "entries for runs that the sources lack: R1" in cli("build", "--accept-changes", kb=kb).stderr
+    assert "contacts in runs that the sources lack: R1" in cli("build", "--accept-changes", kb=kb).stderr
 
 
 def test_another_key_cannot_bring_a_student_back(kb):
@@ -158,7 +158,8 @@ def test_an_export_of_one_student_has_all_of_theirs_and_nobody_elses(kb, cli, tm
     assert file.stat().st_mode & 0o077 == 0
 
 
-def test_a_run_is_dropped_only_once_a_retention_is_set_and_has_passed(tmp_path):
+@pytest.mark.parametrize("left_out_first", [False, True])
+def test_a_run_is_dropped_only_once_a_retention_is_set_and_has_passed(tmp_path, left_out_first):
     old = {
         name: [
             {key: f"old-{value}" if key == "person" else value for key, value in row.items()} for row in rows
@@ -172,6 +173,8 @@ def test_a_run_is_dropped_only_once_a_retention_is_set_and_has_passed(tmp_path):
     note_command(kb, seen_of_student(kb.now(), "an old look", f"old-{QUIET}"))
     needles = ("old-steady", kb.profile(f"old-{QUIET}")["iri"][-20:], "An old matter", "an old look")
     assert list(rebuild(kb.folder.path, as_of=day(52), retention_days=10).now().runs) == ["OLD", "R1"]
+    if left_out_first:
+        rebuild(kb.folder.path, runs=["R1"])
     for night in (53, 54):
         assert list(rebuild(kb.folder.path, as_of=day(night)).now().runs) == ["R1"]
         assert traces(kb.folder.path, *needles) == []

@@ -111,19 +111,23 @@ def build_and_report(
         return
     snapshot = KnowledgeBase(folder).now()
     runs = snapshot.rows("runs")
-    live = sum(run["status"] == "live" for run in runs)
+    live = {run["run"] for run in runs if run["status"] == "live"}
+    enrolments = sum(run["students"] for run in runs)
     note(
         f"Built {folder.path} as of {request.as_of} in {time.perf_counter() - began:.1f} s: "
-        f"{counted(len(runs), 'run')} ({live} live), {counted(sum(run['students'] for run in runs), 'enrolment')}, "
+        f"{counted(len(runs), 'run')} ({len(live)} live), {counted(enrolments, 'enrolment')}, "
         f"{counted(snapshot.manifest['triples'], 'triple')}. The graph conforms.",
-        *_miners(snapshot.rows("miners")),
+        *_miners(snapshot.rows("miners"), live),
         *(line for text in built.notes for line in f"Note: {text}".split("\n")),
     )
     built.raise_if_incomplete()
 
 
-def _miners(rows: list[dict[str, Any]]) -> Iterator[str]:
-    """A line for the runs on which each miner ran, and one each for those that it skipped and failed on."""
+def _miners(rows: list[dict[str, Any]], live: set[str]) -> Iterator[str]:
+    """A line for the runs on which each miner ran, and one each for those that it skipped and failed on.
+
+    Of several reasons it gives the commonest among the `live` runs, which are those that someone can act on.
+    """
     outcomes: dict[tuple[str, str], dict[str, str]] = {}
     for row in rows:
         outcomes.setdefault((row["miner"], row["status"]), {})[row["run"]] = row["detail"]
@@ -132,9 +136,11 @@ def _miners(rows: list[dict[str, Any]]) -> Iterator[str]:
         if status == "ran":
             yield f"  {miner:13}ran on {counted(len(reasons), 'run')}"
             continue
-        (reason, count), *_ = Counter(reasons.values()).most_common(1)
+        of_live = [reason for run, reason in reasons.items() if run in live]
+        (reason, _), *_ = Counter(of_live or reasons.values()).most_common(1)
+        differ = len(set(reasons.values())) > 1
         named = ", ".join(sorted(reasons)) if len(reasons) <= NAMED_RUNS else counted(len(reasons), "run")
-        has_more |= count < len(reasons)
-        yield f"  {miner:13}{status} on {named}{', for example' if count < len(reasons) else ''}: {reason}"
+        has_more |= differ
+        yield f"  {miner:13}{status} on {named}{', for example' if differ else ''}: {reason}"
     if has_more:
         yield "`lakb query miners` gives each run's reason."

@@ -19,7 +19,7 @@ from lakb.ontology.terms import OWL, RDF, RDFS, SH, short
 
 SHOWN = 10
 _DECLARING = {RDF.type, OWL.imports, SH.prefixes, SH.declare, SH.prefix, SH.namespace}
-_READING_ANYTHING = {SH.closed, SH.select, SH.ask}
+_READING_ANYTHING = {SH.closed, SH.select, SH.ask, SH.expression, SH.entailment}
 
 
 @dataclass(frozen=True)

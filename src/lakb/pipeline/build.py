@@ -32,7 +32,7 @@ from lakb.pipeline.notes import (
     shortened,
     some_of,
 )
-from lakb.pipeline.purging import purge_people, purge_runs
+from lakb.pipeline.purging import in_casework, purge_people, purge_runs
 from lakb.pipeline.request import Request
 from lakb.queries.snapshot import open_snapshot
 from lakb.sources import remote
@@ -101,7 +101,8 @@ def build_folder(
             name = _inputs(request, files, knowledge, erasures, ())
             facts = FactsFile(institution, assembler.ontology, writer, miners, contexts, name, last_facts)
             mining.run(workers, settings.scheduler, facts.add)
-        dropped = sorted(run for run in intake.expired if holds.last.iris.run(run) in holds.last.days)
+        in_graph = {run for run in intake.expired if holds.last.iris.run(run) in holds.last.days}
+        dropped = sorted(in_graph | in_casework(casework, intake.expired))
         contacts = [contact for contact in contacts if contact.run not in intake.expired]
         failure = report_failures(folder, facts.skipped)
 

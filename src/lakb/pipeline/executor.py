@@ -23,6 +23,8 @@ CONNECT_SECONDS, CLUSTER_PATIENCE = 5, 30
 MOST_RUNS_A_CALL, MOST_BYTES_A_CALL, FEWEST_CALLS = 16, 2_000_000, 24
 ONE_THREAD = {"POLARS_MAX_THREADS": "1", "OMP_NUM_THREADS": "1"}
 """There is a process for each core, so more threads would only compete."""
+NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+"""loky would take a worker's loading of PyTorch for a leak, and replace it with a warning."""
 DIED = Skipped("Its process was ended, perhaps for want of memory.", failed=True)
 
 Call = Callable[[], Any]
@@ -129,7 +131,10 @@ class Workers:
     def pool(self) -> Any:
         if not self._pool:
             self._pool = ProcessPoolExecutor(
-                self.count, initializer=_start_worker, initargs=(self._parent_alive,), env=ONE_THREAD
+                self.count,
+                initializer=_start_worker,
+                initargs=(self._parent_alive,),
+                env=ONE_THREAD | NO_RESTARTS,
             )
         return self._pool
 

@@ -72,7 +72,7 @@ def lost_runs(contacts: Sequence[Contact], known: set[str]) -> list[str]:
     if not runs:
         return []
     return [
-        f"The action log has entries for runs that the sources lack: {some_of(runs)}. "
+        f"The log has contacts in runs that the sources lack: {some_of(runs)}. "
         "If a run has a new name, give it the old one in reading.runs, or its contacts do not count."
     ]
 

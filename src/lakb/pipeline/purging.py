@@ -40,11 +40,17 @@ def expired_runs(
     }
 
 
+def in_casework(casework: Casework, runs: Collection[str]) -> set[str]:
+    """Those of the runs of which casework still holds anything."""
+    if not runs:
+        return set()
+    with casework.reading() as database:
+        return (last_days(database) | last_accesses(database)).keys() & set(runs)
+
+
 def purge_runs(casework: Casework, catalogue: Catalogue, runs: Collection[str]) -> None:
     """A file that holds one of the runs leaves the cache, and so is read again in each build."""
-    with casework.reading() as database:
-        stored = (last_days(database) | last_accesses(database)).keys() & set(runs)
-    if stored:
+    if stored := in_casework(casework, runs):
         casework.delete("run", stored.__contains__)
     for group in catalogue.groups:
         if any(part.run in runs for part in group.parts):

@@ -33,7 +33,8 @@ class Settings(Section):
     minimum_group: int = Field(10, ge=1)
     """No rule or group description covers fewer students than this."""
     retention_days: int | None = Field(None, ge=0, le=36_500)
-    """Drop a run, with its contacts and history, this many days after its end. By default nothing is dropped."""
+    """Drop a run, with its contacts and history, this many days after its end, its last ranking and its last
+    contact. By default nothing is dropped."""
     seed: int = Field(0, ge=0, lt=2**31)
     """The seed of every random choice."""
     base_iri: str = "https://lakb.example/id/"
@@ -45,7 +46,7 @@ class Settings(Section):
     rules: tuple[Path, ...] = ()
     """Your own `.rule`, Turtle, OWL and `.rq` files, or folders of them."""
     capacity: float = Field(0.1, gt=0)
-    """The length of a run's worklist: a share of its current students if below 1, else a number of them."""
+    """The length of each caseload's worklist: a share of its current students if below 1, else a number of them."""
     lottery: bool = False
     """Draw lots for the places at each worklist's cut-off, so that `lakb effect` can show cause."""
     thresholds: dict[str, float] = {}

@@ -23,7 +23,7 @@ from lakb.settings.section import Section
 
 NO_RESULTS = (
     "Rules are learnt from the final grades or outcomes of finished runs, and there are none. "
-    "Add the gradebook of a run that has ended, with its activity log."
+    "Add the gradebook of a run that has ended, with its activity log. One that is there counts from its download."
 )
 TOO_FEW = (
     "It takes {needed} students with a final grade or outcome to learn rules and test them, and finished runs "
