@@ -22,23 +22,24 @@ class LastFindings:
     iris: Iris
 
     @cached_property
-    def facts(self) -> pl.DataFrame:
+    def facts(self) -> pl.LazyFrame:
         """Less anyone who has been forgotten since. Empty if there is no build, or it is damaged."""
         manifest, erasures = self.folder.manifest(), Erasures.of(self.folder)
+        facts = scan(self.folder.build(manifest["build"]) / "facts.parquet")
         try:
-            facts = scan(self.folder.build(manifest["build"]) / "facts.parquet").collect()
+            # This reads every value, without holding a university's gigabytes of them.
+            facts.select(pl.all().str.len_bytes().max()).collect(engine="streaming")
         except (OSError, pl.exceptions.PolarsError):
-            return together([])
-        return (
-            facts
-            if manifest["erased"] == len(erasures.tokens)
-            else facts_without(facts.lazy(), erasures, self.iris.base)
-        )
+            return together([]).lazy()
+        if manifest["erased"] == len(erasures.tokens):
+            return facts
+        return facts_without(facts, erasures, self.iris.base).lazy()
 
     @cached_property
     def days(self) -> dict[str, str]:
         """By the IRI of each run, the last day that its findings cover."""
-        own = self.facts.filter(S == "<" + run_of(S, self.iris.base) + ">")
+        terms = [str(term) for term in (LAKB.runId, LAKB.status, LAKB.judgedOn, LAKB.heldSince)]
+        own = self.facts.filter(P.is_in(terms), S == "<" + run_of(S, self.iris.base) + ">").collect()
         live = own.filter(p=str(LAKB.status), o=str(LAKB.Live))["s"].implode()
         days = dict.fromkeys(own["s"], self.folder.manifest().get("as_of"))
         for rows in (own.filter(S.is_in(live), p=str(LAKB.judgedOn)), own.filter(p=str(LAKB.heldSince))):
@@ -48,8 +49,10 @@ class LastFindings:
     def carried_over(self, causes: Mapping[str, str]) -> pl.DataFrame:
         """The runs' facts, marked with each one's cause and date, and the people, files and measures that they name."""
         base, runs = self.iris.base, {self.iris.run(run): cause for run, cause in causes.items()}
-        own = self.facts.filter(run_of(S, base).is_in(list(runs)))
-        shared = self.facts.filter(S.str.starts_with(f"<{base}"), run_of(S, base).is_null())
+        own = self.facts.filter(run_of(S, base).is_in(list(runs))).collect()
+        shared = self.facts.filter(
+            S.str.starts_with(f"<{base}"), ~S.str.starts_with(f"<{base}run/")
+        ).collect()
         # Findings across runs are mined again without these runs, so a link to one would come to mean something else.
         across = shared.filter(p=str(PROV.wasGeneratedBy))["s"].implode()
         own = own.filter(~O.is_in(across), ~P.is_in([str(LAKB.heldBecause), str(LAKB.heldSince)]))
