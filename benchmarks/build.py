@@ -9,6 +9,7 @@ import os
 import platform
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import polars as pl
@@ -176,6 +177,7 @@ PARTS = {
 
 def main(source, *parts):
     sys.stdout.reconfigure(line_buffering=True)
+    warnings.simplefilter("ignore", UserWarning)
     memory = psutil.virtual_memory().total / 2**30
     print(
         f"{platform.platform()}, {os.cpu_count()} cores, {memory:.0f} GiB, Python {platform.python_version()}"

@@ -71,10 +71,15 @@ class Workers:
         self._long.intersection_update(self.pending)
         return len(self.pending) + len(self._long) + long < 2 * self.count
 
-    def _expect(self, calls: int) -> None:
-        """For many small calls a worker takes the caller's place, in which polars' threads only hinder one another."""
+    def expect(self, calls: int) -> None:
+        """For many small calls, start the workers now, with one more in the caller's place.
+
+        In the caller, polars has a thread for each core, and on small tables these only hinder one another.
+        """
         if calls >= FEWEST_CALLS and self.count and not (self._pool or self._caller_waits):
             self.count, self._caller_waits = self.count + 1, True
+            # loky starts its processes with the first call.
+            self.pool().submit(os.getpid)
 
     def share_runs(
         self,
@@ -97,7 +102,7 @@ class Workers:
             else:
                 then(runs, result)
 
-        self._expect(sum(size < MOST_BYTES_A_CALL for size in sizes.values()))
+        self.expect(sum(size < MOST_BYTES_A_CALL for size in sizes.values()))
         for runs in _batches(sizes):
             self.share(call_for(runs), partial(finish, runs), long=sizes[runs[0]] > MOST_BYTES_A_CALL)
 
@@ -105,7 +110,7 @@ class Workers:
         """The calls' results, in order. A few calls are made here, with all of polars' threads."""
         if len(calls) < FEWEST_CALLS:
             return _make_each(calls)
-        self._expect(len(calls))
+        self.expect(len(calls))
         results: dict[int, Any] = {}
         size = min(MOST_RUNS_A_CALL, len(calls) // FEWEST_CALLS)
         for start in range(0, len(calls), size):

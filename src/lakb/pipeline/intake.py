@@ -49,6 +49,8 @@ def take_in(
     """`broken` are the archives among the sources that could not be opened."""
     settings, as_of, erasures = request.settings, request.as_of, Erasures.of(folder)
     names, last = Names(settings.base_iri, folder.key()), last_build(request.names_from or folder)
+    baseline = Baseline.read(folder)
+    workers.expect(len(baseline.runs))
     catalogue = survey_sources(
         files, settings, folder.cache / "records", erasures.among, code_version(), last, workers.map
     )
@@ -60,7 +62,7 @@ def take_in(
 
     sources = tuple(map(str, request.sources))
     reading = key_of(settings.model_dump_json(include={"reading", "moodle", "start"}))
-    expected = Baseline.read(folder).still_expected(sources, reading, catalogue.runs)
+    expected = baseline.still_expected(sources, reading, catalogue.runs)
     holds = Holds(
         replace(expected, sources=sources, reading=reading), LastFindings(folder, names), settings.runs
     )
