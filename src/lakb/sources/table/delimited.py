@@ -37,23 +37,13 @@ class Cells:
 
 def top_rows(text: str, limit: int) -> tuple[str, list[tuple[int, list[str]]]]:
     """The separator, and the first rows, each with the line on which it ends."""
-
-    def rows(separator: str) -> list[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        return [(reader.line_num, [cell.strip() for cell in row]) for row in islice(reader, limit)]
-
-    # Detection is slow, and needless if the first line has one kind of separator and all rows are as wide as it.
-    first = text.partition("\n")[0]
-    if len(seen := set(SEPARATORS).intersection(first) - {":"}) == 1:
-        top = rows(separator := seen.pop())
-        if len({len(row) for _, row in top if row}) == 1 and len(top[0][1]) > 1 + first.count(":"):
-            return separator, top
     import clevercsv  # The standard library's `csv.Sniffer` fails at a title above the header.
 
     sample = "".join(islice(io.StringIO(text), SAMPLE_LINES))[:SAMPLE_CHARS].replace("\0", "")
     dialect = clevercsv.Detector().detect(sample, SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","
-    return separator, rows(separator)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    return separator, [(reader.line_num, [cell.strip() for cell in row]) for row in islice(reader, limit)]
 
 
 def read_cells(
