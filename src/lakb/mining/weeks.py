@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from lakb.caching import once_per_object
 from lakb.mining.miner import Need
 from lakb.records import Run, rewind
 from lakb.records.findings import Table
-from lakb.records.once import once_per_run
 from lakb.settings import Settings
 
 
@@ -32,7 +32,7 @@ def whole_weeks(run: Run, settings: Settings) -> Run:
     return _last_whole_week(run, settings.timezone, settings.marking_days)
 
 
-@once_per_run
+@once_per_object
 def _last_whole_week(run: Run, timezone: str, marking_days: int) -> Run:
     settings = Settings.model_construct(timezone=timezone, marking_days=marking_days)
     view = rewind(_without_download_dates(run), 7 * weeks_completed(run.day) - 1, settings)

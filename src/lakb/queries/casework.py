@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store
 
+from lakb.caching import once_per_object
 from lakb.casework.contacts import Contact, contacts_of, read_contacts
 from lakb.casework.suggestions import NO_TUTOR, Suggestion, read_suggestions
 from lakb.casework.triples import describe_contacts, describe_snoozes, describe_worklists
@@ -21,7 +22,6 @@ from lakb.errors import LakbError
 from lakb.kb.names import PSEUDONYM_LENGTH, pseudonym_in
 from lakb.ontology.graph import Graph
 from lakb.ontology.terms import LAKB, PREFIXES, RDF, RDFS
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.library import Query, shipped_queries
 from lakb.text import user_name
 
@@ -93,7 +93,7 @@ def is_live(query: Query) -> bool:
     return query.name in LIVE_QUERIES and query == shipped_queries("named")[query.name]
 
 
-@once_per_build
+@once_per_object
 def caseloads_of(snapshot: Snapshot, tutor: str) -> dict[str, list[str]]:
     """The pseudonyms of a tutor's students by run, with those who have left and those of finished runs."""
     caseloads = {}

@@ -7,8 +7,8 @@ from urllib.parse import quote, urlencode
 
 from pyoxigraph import NamedNode
 
+from lakb.caching import once_per_object
 from lakb.ontology.terms import ATTR, LAKB, RDF
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.snapshot import Snapshot
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -61,7 +61,7 @@ def _facts(graph: Snapshot, enrolment: NamedNode) -> dict[str, str | None]:
     }
 
 
-@once_per_build
+@once_per_object
 def _draft_of(graph: Snapshot, kind: str) -> _Draft | None:
     """An institution's own draft comes before the shipped one."""
     drafts = sorted(graph.subjects(LAKB.draftFor, NamedNode(kind)), key=lambda draft: draft in LAKB)

@@ -4,8 +4,8 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
+from lakb.caching import once_per_object
 from lakb.ontology.terms import LAKB
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.snapshot import Snapshot
 from lakb.redaction import Phrases, phrases_for, words
 
@@ -16,7 +16,7 @@ def names_others(build: Snapshot, run: str, text: str, own: frozenset[str]) -> b
     return any(" ".join(words(phrase)) not in _phrases_of(build, run, own) for phrase in found)
 
 
-@once_per_build
+@once_per_object
 def _phrases_of_class(build: Snapshot, run: str) -> Phrases:
     """A tutor's first list waits for this. It selects no IRI, since each is slow to read from the store."""
     rows: Any = build.store.query(
@@ -29,7 +29,7 @@ def _phrases_of_class(build: Snapshot, run: str) -> Phrases:
     return Phrases.of(phrases_for((id_ for id_, _ in students), (name for _, name in students)))
 
 
-@once_per_build
+@once_per_object
 def _phrases_of(build: Snapshot, run: str, pseudonyms: frozenset[str]) -> set[str]:
     iris = build.iris
     return phrases_for(

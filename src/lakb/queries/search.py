@@ -8,11 +8,11 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
+from lakb.caching import once_per_object
 from lakb.casework.users import Role
 from lakb.errors import LakbError
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.snapshot import Snapshot
 
 MAX_LENGTH = 200
@@ -54,7 +54,7 @@ def _words(text: str) -> list[str]:
     return re.sub(r"[,\u2010-\u2015-]", " ", letters).split()
 
 
-@once_per_build
+@once_per_object
 def _index(snapshot: Snapshot) -> dict[str, str]:
     """The words of each person's names and id, by pseudonym."""
     texts: dict[str, dict[str, None]] = {}
@@ -63,7 +63,7 @@ def _index(snapshot: Snapshot) -> dict[str, str]:
     return {pseudonym: " ".join(_words(" ".join(theirs))) for pseudonym, theirs in texts.items()}
 
 
-@once_per_build
+@once_per_object
 def _current_students(snapshot: Snapshot) -> set[str]:
     return {pseudonym_in(enrolment.value) for enrolment, _ in _values(snapshot, LAKB.rank)}
 

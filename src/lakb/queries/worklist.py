@@ -7,6 +7,7 @@ from weakref import proxy
 
 from pyoxigraph import NamedNode
 
+from lakb.caching import once_per_object
 from lakb.casework.contacts import NO_ACTION, Contact
 from lakb.casework.suggestions import NO_TUTOR, Suggestion
 from lakb.casework.triples import actions_of
@@ -22,7 +23,6 @@ from lakb.casework.worklist import (
 )
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.casework import CurrentCasework
 from lakb.queries.drafts import drafts_for
 from lakb.queries.results import value_of
@@ -136,7 +136,7 @@ class WorklistReader:
         return Week(listed, to_do, done, for_adviser, back, worklist.waiting, with_adviser)
 
 
-@once_per_build
+@once_per_object
 def live_caseloads(snapshot: Snapshot) -> list[Caseload]:
     """Each caseload with a current student, in the order of runs and then of tutors."""
     if snapshot.casework is None:
@@ -146,7 +146,7 @@ def live_caseloads(snapshot: Snapshot) -> list[Caseload]:
         return list(map(Caseload._make, database.execute(query, [NO_TUTOR, snapshot.manifest["history"]])))
 
 
-@once_per_build
+@once_per_object
 def _exported(export: Snapshot) -> CurrentCasework:
     """A default export has no contacts or tutors, and holds its worklists as triples."""
     places = sorted((int(place.value), node.value) for node, place in export.links(LAKB.worklistRank))
@@ -163,7 +163,7 @@ def _exported(export: Snapshot) -> CurrentCasework:
     return CurrentCasework(proxy(export), [], [], worklists, Policy.of(export, export.manifest))
 
 
-@once_per_build
+@once_per_object
 def describe_student(graph: Snapshot, run: str, pseudonym: str) -> dict[str, Any]:
     """What a list shows of an enrolment, whatever the contacts. Its `needs` are its actions, merged by kind."""
     enrolment = NamedNode(graph.iris.enrolment(run, pseudonym))
@@ -198,6 +198,6 @@ def log_entry(graph: Snapshot, contact: Contact) -> dict[str, Any]:
     }
 
 
-@once_per_build
+@once_per_object
 def _label(graph: Snapshot, iri: str) -> str:
     return graph.label(NamedNode(iri))

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from pyoxigraph import NamedNode
 
+from lakb.caching import once_per_object
 from lakb.casework.contacts import NO_ACTION, NO_ANSWER, RESULTS, Contact
 from lakb.casework.suggestions import NO_TUTOR, situation_on
 from lakb.casework.triples import Action, actions_of
@@ -17,7 +18,6 @@ from lakb.casework.worklist import DONE, NUDGE
 from lakb.errors import LakbError, nearest
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB, RDF, local_name
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.casework import CurrentCasework
 from lakb.queries.snapshot import Snapshot
 
@@ -176,7 +176,7 @@ class Resolver:
         return day
 
 
-@once_per_build
+@once_per_object
 def _kinds_of_action(snapshot: Snapshot) -> dict[str, str]:
     """The label of each, by its IRI."""
     return {kind.value: snapshot.label(kind) for kind in snapshot.subjects(RDF.type, LAKB.ActionKind)}

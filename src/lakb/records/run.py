@@ -11,7 +11,7 @@ from lakb.records.owed_work import owed_work
 from lakb.records.tables import Records, attribute_columns
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """A run, cut and completed. Tables have the schema's columns but `run` and `recorded`, and those noted.
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from lakb.caching import once_per_object
 from lakb.mining.learning_graph.edges import Groups, Relation, by_student, numbers, position, signed_log
 from lakb.records import Run
-from lakb.records.once import once_per_run
 
 GOOD_SCORE = 70
 """Features count scores from the paper's bar for mastery."""
@@ -41,7 +41,7 @@ def page_results(run: Run) -> pl.DataFrame:
     return pl.concat([assessed, watched], how="diagonal").sort("person", "id")
 
 
-@once_per_run
+@once_per_object
 def watching(run: Run) -> pl.DataFrame:
     """For each `person` and page `id`, the first `day` of watching, and as `score` the per cent watched."""
     videos = videos_on_pages(run).select("resource", "id", parts=pl.len().over("id"))
@@ -87,7 +87,7 @@ def page_links(run: Run, pages: pl.DataFrame, results: pl.DataFrame, people: pl.
     return Relation.of(nodes, links["student"].to_numpy(), page.index, *edges)
 
 
-@once_per_run
+@once_per_object
 def videos_on_pages(run: Run) -> pl.DataFrame:
     """The videos that are on a page, with its `id`."""
     played = run.events.filter(pl.col("progress").is_not_null())["resource"].unique().implode()

@@ -115,12 +115,10 @@ def _with_each_typical(
 
 
 def _medians(features: np.ndarray) -> np.ndarray:
-    """Of each column's known values. `np.nanmedian` takes ten times as long, and warns of a column with none."""
-    ordered, known, columns = (
-        np.sort(features, axis=0),
-        (~np.isnan(features)).sum(axis=0),
-        range(features.shape[1]),
-    )
+    """Of each column's known values. `np.nanmedian` would warn of a column that has none."""
+    ordered = np.sort(features, axis=0)
+    known = (~np.isnan(features)).sum(axis=0)
+    columns = np.arange(features.shape[1])
     return (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2
 
 

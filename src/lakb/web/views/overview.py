@@ -1,8 +1,8 @@
 """The runs of the knowledge base, a page at a time."""
 
+from lakb.caching import once_per_object
 from lakb.casework.users import Role
 from lakb.ontology.terms import LAKB
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.snapshot import Snapshot
 from lakb.queries.staleness import stale_notes
 from lakb.queries.worklist import WorklistReader
@@ -39,7 +39,7 @@ def overview(snapshot: Snapshot, text: str = "", page: int | None = None) -> Dat
     }
 
 
-@once_per_build
+@once_per_object
 def _search_text(snapshot: Snapshot, run: str) -> str:
     return " ".join(words(f"{run} {snapshot.text(snapshot.runs[run], LAKB.course)}"))
 
@@ -58,7 +58,7 @@ def _row(snapshot: Snapshot, run: str) -> Row:
     }
 
 
-@once_per_build
+@once_per_object
 def _high_risk_count(snapshot: Snapshot, run: str) -> int:
     return query_rows(snapshot, "page-high-risk", run=run)[0]["students"]
 

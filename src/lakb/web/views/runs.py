@@ -7,8 +7,8 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
+from lakb.caching import once_per_object
 from lakb.ontology.terms import LAKB, RDFS
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.results import value_of
 from lakb.queries.snapshot import Snapshot
 from lakb.queries.staleness import stale_warning
@@ -61,7 +61,7 @@ class MinerStatus:
     """Its notes, or the reason why it did not run."""
 
 
-@once_per_build
+@once_per_object
 def run_summary(snapshot: Snapshot, run: str) -> RunSummary:
     """The dates and class-wide figures of the run with the id `run`."""
     values: dict[NamedNode, Any] = defaultdict(lambda: None)

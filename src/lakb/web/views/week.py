@@ -8,13 +8,13 @@ from datetime import date, timedelta
 
 from pyoxigraph import NamedNode
 
+from lakb.caching import once_per_object
 from lakb.casework.suggestions import NO_TUTOR
 from lakb.casework.users import Role
 from lakb.casework.worklist import HAND_OVER, WEEK
 from lakb.errors import LakbError
 from lakb.kb.names import pseudonym_in
 from lakb.ontology.terms import LAKB
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.changes import changes_if_any
 from lakb.queries.profile import failed_miners
 from lakb.queries.scope import UserSnapshot
@@ -117,7 +117,7 @@ def _row(
     }
 
 
-@once_per_build
+@once_per_object
 def _own_and_others(snapshot: Snapshot) -> tuple[list[Caseload], dict[str, set[str | None]]]:
     """The reader's own caseloads, and the tutors of the others that they may see, by run."""
     caseloads = live_caseloads(snapshot)
@@ -140,7 +140,7 @@ def _own_and_others(snapshot: Snapshot) -> tuple[list[Caseload], dict[str, set[s
     return own, others
 
 
-@once_per_build
+@once_per_object
 def _warnings(snapshot: Snapshot, run: str) -> list[str]:
     """Why the `run`'s list may be out of date or incomplete."""
     failed = failed_miners(snapshot, snapshot.run(run))
@@ -154,7 +154,7 @@ def _warnings(snapshot: Snapshot, run: str) -> list[str]:
     ]
 
 
-@once_per_build
+@once_per_object
 def _changes(snapshot: Snapshot, caseloads: tuple[Caseload, ...]) -> Data | None:
     """Who is new, recovered or gone since the build of a week before. None if there is no earlier one."""
     if snapshot.casework is None:

@@ -1,7 +1,7 @@
 """Who to contact in a run."""
 
+from lakb.caching import once_per_object
 from lakb.casework.users import Role
-from lakb.queries.build_cache import once_per_build
 from lakb.queries.snapshot import Snapshot
 from lakb.queries.worklist import Caseload
 from lakb.web.views.rows import Data, query_rows
@@ -16,7 +16,7 @@ def worklist(snapshot: Snapshot, run: RunSummary, page: int | None) -> Data:
     return student_lists(snapshot, [Caseload(run.id, None)], page) | _class_figures(snapshot, run.id)
 
 
-@once_per_build
+@once_per_object
 def _class_figures(snapshot: Snapshot, run: str) -> Data:
     """The part of a live run's page that no contact changes."""
     risks = query_rows(snapshot, "page-risks", run=run)
